@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 ENV := .venv/.installed
 QUARTO := .tools/quarto
-KATEX := .tools/node_modules/katex/dist
+KATEX := node_modules/katex/dist
 NOTEBOOKS := $(wildcard nbs/*.ipynb nbs/[0-9]*/*.ipynb)
 # conda-forge's Quarto only runs inside its environment.
 WITH_QUARTO := $(if $(shell command -v quarto),,micromamba run -p $(CURDIR)/$(QUARTO))
@@ -65,8 +65,9 @@ $(QUARTO):
 	@command -v micromamba >/dev/null || { echo "Install Quarto, or micromamba to fetch it."; exit 1; }
 	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge quarto=1.9
 
-$(KATEX):
-	npm install --silent --prefix .tools katex@0.16.22
+$(KATEX): package.json
+	npm install --loglevel=error --no-package-lock
+	touch $@
 
 site: $(ENV) $(KATEX) $(if $(WITH_QUARTO),$(QUARTO))
 	PYTHONPATH=$(CURDIR)/tools $(WITH_QUARTO) .venv/bin/nbdev-docs --n-workers 0

@@ -553,6 +553,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                           'ct_physics.speed.devices.check_agreed': ( '5_speed/devices.html#check_agreed',
                                                                                      'ct_physics/speed/devices.py'),
                                           'ct_physics.speed.devices.join': ('5_speed/devices.html#join', 'ct_physics/speed/devices.py'),
+                                          'ct_physics.speed.devices.leave': ('5_speed/devices.html#leave', 'ct_physics/speed/devices.py'),
                                           'ct_physics.speed.devices.local_gpu': ( '5_speed/devices.html#local_gpu',
                                                                                   'ct_physics/speed/devices.py'),
                                           'ct_physics.speed.devices.rank_and_count': ( '5_speed/devices.html#rank_and_count',

@@ -46,7 +46,7 @@ def assert_resumes(unbroken, **arguments):
     resumed = fit(residual, **arguments)
     assert residual.updates == 30
     for a, b in [(resumed, unbroken), (resumed.warmup, unbroken.warmup)]:
-        assert all(map(torch.equal, a.f.parameters(), b.f.parameters()))
+        assert all(map(torch.equal, a.f.parameters(), b.f.parameters(), strict=True))
     assert np.array_equal(resumed.history["physics"], unbroken.history["physics"])
 
 

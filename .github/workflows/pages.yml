@@ -20,7 +20,10 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
+      - uses: actions/setup-node@v4
+        with:
+          node-version-file: package.json
       - uses: quarto-dev/quarto-actions/setup@v2
         with:
           version: "1.9.38"

@@ -51,7 +51,7 @@ class Model:
     own_net: bool
     data_digest: str
     floors: dict[str, float] = field(default_factory=dict)  # the data's worst miss of a PDE
-    warmup: "Model | None" = None  # this model as it was after stage 1
+    warmup: Model | None = None  # this model as it was after stage 1
     training_rows: Tensor | None = None  # lets `evaluate` look for copies; never saved
 
     def sample(
@@ -98,7 +98,7 @@ class Model:
             tensors |= prefixed("warmup", self.warmup.f.state_dict())
         write_file(path, "model", header, tensors)
 
-    def with_warmup(self, f: ConsistencyFunction) -> "Model":
+    def with_warmup(self, f: ConsistencyFunction) -> Model:
         """This model, keeping `f` as its state after stage 1."""
         first = self.history["stage"] == 1
         history = {name: column[first] for name, column in self.history.items()}

@@ -37,7 +37,7 @@ class Frame:
     alt: str
 
     @classmethod
-    def of(cls, figure: Figure, alt: str) -> "Frame":
+    def of(cls, figure: Figure, alt: str) -> Frame:
         """Render `figure`, and close it so that the notebook does not show it again."""
         if not isinstance(figure, Figure):
             raise TypeError(f"draw must return a matplotlib Figure, not {type(figure).__name__}.")
@@ -93,7 +93,9 @@ class Slider:
             for place, frame in self.frames.items()
         }
         data = html.escape(json.dumps([list(self.captions.values()), frames]))
-        controls = "".join(map(html_control, self.captions, self.captions.values(), self.start))
+        controls = "".join(
+            map(html_control, self.captions, self.captions.values(), self.start, strict=True)
+        )
         script = html.escape(" ".join(ON_INPUT.split()))
         return (
             f'<div class="slider" oninput="{script}" data-frames="{data}">'

@@ -118,7 +118,7 @@ class Layout:
         vars(self)["columns"] = self.columns and plain_label(self.columns)
 
     @classmethod
-    def of(cls, values: Any, numbers: Tensor) -> "Layout":
+    def of(cls, values: Any, numbers: Tensor) -> Layout:
         event = tuple(numbers.shape[1:])
         if is_pandas(values, "DataFrame"):
             return cls("frame", event, all(values.dtypes == np.float32), tuple(values.columns))

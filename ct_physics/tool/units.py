@@ -114,7 +114,7 @@ class Frames:
         moves = embedding_bag(lines, self.basis.flatten(0, 1), mode="sum", per_sample_weights=u)
         return self.centre.index_select(0, cell) + moves
 
-    def inverse(self, spread: Tensor) -> "Frames":
+    def inverse(self, spread: Tensor) -> Frames:
         """Frames that turn a move in the user's units into the nearest move in the model's."""
         if self.basis.ndim == 2:
             basis = self.basis.reciprocal().where(self.basis != 0, 0.0)
