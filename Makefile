@@ -32,11 +32,13 @@ lint: $(ENV)
 	.venv/bin/mypy
 
 # Exports afresh in a scratch copy, which therefore holds no edit by hand and no stale module.
+# nbdev lists every helper in `__all__`; only the top level's list is kept, as only it is public.
 define export_to_copy
 set -e; copy=$$(mktemp -d); trap 'rm -rf "$$copy"' EXIT; \
 cp -R nbs pyproject.toml _quarto.yml "$$copy"; mkdir "$$copy/ct_physics"; \
 cp ct_physics/py.typed "$$copy/ct_physics"; \
-(cd "$$copy" && nbdev-export && ruff check --quiet --select I --fix ct_physics \
+(cd "$$copy" && nbdev-export \
+&& find ct_physics -name '[a-z]*.py' | xargs perl -0pi -e 's/# %% auto.*?\]\n//s' && ruff check --quiet --select I --fix ct_physics \
 && ruff format --quiet ct_physics)
 endef
 
@@ -86,11 +88,13 @@ results: $(ENV)
 	.venv/bin/python benchmarks/default.py
 	.venv/bin/python benchmarks/pidm.py
 	.venv/bin/python benchmarks/play.py
+	for run in true forged; do python benchmarks/report.py $$run || exit; done
 
 fields: $(ENV)
-	for run in darcy forward inverse burgers; do for seed in 0 1 2; do \
+	for run in darcy controls forward inverse burgers; do for seed in 0 1 2; do \
 	python benchmarks/fields.py $$run --seed $$seed || exit; done; done
 	.venv/bin/python benchmarks/posterior.py
+	.venv/bin/python benchmarks/ablations.py
 
 bench: $(ENV)
 	.venv/bin/python benchmarks/speed.py

@@ -21,10 +21,10 @@ website:
       - auto: 0_start/*.ipynb
       - {section: The method, contents: 1_method/*}
       - {section: The paper, contents: 2_paper/*}
-      - {section: Beyond the paper, contents: 3_tool/*}
+      - {section: Beyond the paper, contents: 3_tables/*}
       - {section: Fields, contents: 4_fields/*}
       - {section: Speed, contents: 5_speed/*}
-      - {section: How fit works, contents: 6_api/*}
+      - {section: How fit works, contents: 6_fitting/*}
       - {section: Using it, contents: 7_use/*}
       - {section: Play, contents: 8_play/*}
       - reference.ipynb

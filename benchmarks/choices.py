@@ -1,14 +1,15 @@
 """Vary each choice that the paper leaves open, one at a time, in shortened runs."""
 
 import json
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 import torch
 
 import ct_physics as ct
-from ct_physics.method.measures import curve_scores
-from ct_physics.method.networks import MLP, fourier_features, sinusoidal_features
+from book import curve_scores
+from ct_physics.networks.base import Shapes
+from ct_physics.networks.mlp import MLP, SigmoidMLP, fourier_features
 from ct_physics.paper.presets import POINTS, PRESETS
 
 RESULT = Path(__file__).parent.parent / "nbs" / "results" / "paper" / "choices.json"
@@ -39,8 +40,8 @@ def variants() -> dict[str, dict[str, dict[str, object]]]:
     """For each curve, the arguments to `fit` of each variant."""
     circle, saddle = shortened("circle", 20, faster=10), shortened("saddle", 95, faster=1)
     torch.manual_seed(0)
-    wide_features = MLP(2, 0, 128, 4, fourier_features(scale=2.0), kind="sigmoid")
-    default_start = MLP(2, 0, 128, 4, sinusoidal_features(), kind="relu")
+    wide_features, default_start = (kind(Shapes.flat(2), 128, 4) for kind in (SigmoidMLP, MLP))
+    wide_features.time = fourier_features(scale=2.0)
     for layer in default_start.hidden[::2]:
         layer.reset_parameters()
     by_update = saddle.stages[0].decay_every // (POINTS // saddle.batch)

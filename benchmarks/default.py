@@ -1,15 +1,15 @@
 """Score the default recipe on the four curves, and take its additions away one at a time."""
 
 import json
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 import numpy as np
 
 import ct_physics as ct
-from ct_physics.api.defaults import default_stages
-from ct_physics.method.curves import CURVES
-from ct_physics.method.measures import curve_scores
+from book import curve_scores
+from ct_physics.problems.curves import CURVES
+from ct_physics.training.defaults import default_stages
 
 RESULT = Path(__file__).parent.parent / "nbs" / "results" / "default.json"
 SEEDS = range(3)
@@ -22,7 +22,6 @@ def ablations() -> dict[str, ct.Recipe]:
     uncovered = replace(short, stages=(warmup, replace(physics, coverage=0)))
     return {
         "everything": short,
-        "no training": ct.Recipe((ct.Stage(1, rate=0),)),
         "no whitening": replace(short, units="standard"),
         "no coverage term": uncovered,
         "no balance": replace(short, balance=False),
@@ -51,6 +50,11 @@ def score(name: str, variant: str, recipe: ct.Recipe | None, seed: int) -> dict[
 
 def main() -> None:
     runs = [(name, "default", None) for name in CURVES]
+    warmup, second = default_stages(10_000, 2, cells=True, effort=1)
+    runs += [(name, "untrained", ct.Recipe([ct.Stage(1, rate=0)])) for name in CURVES]
+    runs += [
+        (name, "no physics", ct.Recipe([warmup, replace(second, physics=0)])) for name in CURVES
+    ]
     runs += [("double_ellipse", variant, recipe) for variant, recipe in ablations().items()]
     rows = [score(*run, seed) for run in runs for seed in SEEDS]
     RESULT.write_text(json.dumps(rows, indent=1) + "\n")

@@ -5,16 +5,18 @@ import json
 import resource
 import sys
 import time
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
 import ct_physics as ct
-from ct_physics.api.report import channel_scores
-from ct_physics.fields.darcy import darcy, darcy_scores
-from ct_physics.fields.sensors import calibration, readings
+from book import calibration, darcy_scores, readings
+from ct_physics.evaluation.comparing import channel_scores
+from ct_physics.problems.darcy import darcy
+from ct_physics.spaces.rows import read_rows
+from ct_physics.training.runs import Fitting
 
 RESULTS = Path(__file__).parent.parent / "nbs" / "results" / "fields"
 ROWS, UNSEEN = 10_000, 100  # the number of training rows, and the seed of all other rows
@@ -25,6 +27,21 @@ def timed_fit(*arguments: object, **options: object) -> tuple[ct.Model, dict[str
     model = ct.fit(*arguments, **options, progress=sys.stderr.isatty())
     minutes, peak = (time.perf_counter() - began) / 60, resource.getrusage(resource.RUSAGE_SELF)
     return model, {"minutes": minutes, "threads": torch.get_num_threads(), "GB": peak[2] / 1e6}
+
+
+def controls(task: ct.Problem, data: np.ndarray, seed: int) -> dict[str, ct.Model]:
+    """The untrained model, which is a Gaussian, and the same training without the physics term."""
+    untrained = Fitting(data, task.residual, recipe=task.recipe, seed=seed).model()
+    warmup, second = untrained.recipe.stages
+    recipe = replace(untrained.recipe, stages=(warmup, replace(second, physics=0)))
+    return {"untrained": untrained, "no physics": timed_fit(data, recipe=recipe, seed=seed)[0]}
+
+
+def joint_controls(seed: int) -> list[dict[str, object]]:
+    task = ct.problem("darcy")
+    models, reference = controls(task, task.sample(ROWS), seed), task.sample(1000, UNSEEN)
+    sets = {name: model.sample(1000, seed=seed) for name, model in models.items()}
+    return [{"samples": name} | darcy_scores(x, reference) for name, x in sets.items()]
 
 
 def joint(seed: int) -> list[dict[str, object]]:
@@ -77,22 +94,21 @@ def inverse(seed: int) -> list[dict[str, object]]:
 
 
 def burgers(seed: int) -> list[dict[str, object]]:
-    """The control trains as long as stage 2 does, without the physics term."""
     task, rows = ct.problem("burgers"), []
-    data, reference = task.sample(ROWS), torch.from_numpy(task.sample(4000, UNSEEN)).flatten(1)
+    data, reference = task.sample(ROWS), read_rows(task.sample(4000, UNSEEN))
     model, cost = timed_fit(data, task.residual, seed=seed)
-    warmup, second = model.recipe.stages
-    recipe = replace(model.recipe, stages=(warmup, replace(second, physics=0)))
-    control = ct.fit(data, recipe=recipe, start=model.warmup, seed=seed, progress=False)
-    for name, trained in {"stage 1": model.warmup, "control": control, "stage 2": model}.items():
+    models = controls(task, data, seed) | {"stage 1": model.warmup, "stage 2": model}
+    for name, trained in models.items():
         x = torch.from_numpy(trained.sample(4000, seed=seed))
         scores = {name: float(r.abs().mean()) for name, r in task.residual(x).items()}
-        rows.append({"model": name} | scores | channel_scores(x.flatten(1), reference, 1) | cost)
+        scores |= channel_scores(reference.space, x.flatten(1), reference.x)
+        rows.append({"model": name} | scores | cost)
     return rows
 
 
 def main() -> None:
-    runs = {"darcy": joint, "forward": forward, "inverse": inverse, "burgers": burgers}
+    runs = {"darcy": joint, "controls": joint_controls, "forward": forward}
+    runs |= {"inverse": inverse, "burgers": burgers}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", choices=runs)
     parser.add_argument("--seed", type=int, default=0)

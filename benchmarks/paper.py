@@ -1,16 +1,16 @@
 """Train one of the paper's runs in full, and save what the notebooks show of it."""
 
 import argparse
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 import numpy as np
 
 import ct_physics as ct
-from ct_physics.api.fitting import Fitting
-from ct_physics.method.measures import curve_scores
-from ct_physics.method.training import with_progress
+from book import curve_scores
 from ct_physics.paper.presets import POINTS, PRESETS
+from ct_physics.training.fitting import with_progress
+from ct_physics.training.runs import Fitting
 
 RESULTS = Path(__file__).parent.parent / "nbs" / "results" / "paper"
 LOOKS = 26  # at the samples, in each half of a traced run

@@ -4,17 +4,18 @@ import itertools
 import json
 import time
 from collections.abc import Iterator
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 import torch
 
 import ct_physics as ct
-from ct_physics.api.fitting import Fitting
-from ct_physics.method.curves import CURVES
-from ct_physics.method.measures import curve_scores
-from ct_physics.paper.pidm import STEPS, pidm_recipe
+from book import curve_scores
+from ct_physics.methods.pidm import STEPS
+from ct_physics.paper.pidm import pidm_recipe
 from ct_physics.paper.presets import POINTS, PRESETS
+from ct_physics.problems.curves import CURVES
+from ct_physics.training.runs import Fitting
 
 RESULT = Path(__file__).parent.parent / "nbs" / "results" / "pidm.json"
 SEEDS, LOOKS = range(3), (300, 1000, 3000, 10_000, 30_000, 78_000, 81_000, 100_000)

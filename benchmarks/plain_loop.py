@@ -8,9 +8,9 @@ import torch
 from torch.utils.data import DataLoader, TensorDataset
 
 import ct_physics as ct
-from ct_physics.method.consistency import ConsistencyFunction, one_step
-from ct_physics.method.losses import consistency_loss, physics_loss
-from ct_physics.method.schedule import curriculum, draw_intervals, interval_weights, noise_levels
+from ct_physics.methods.function import ConsistencyFunction, one_step
+from ct_physics.methods.losses import consistency_loss, physics_loss
+from ct_physics.methods.schedule import curriculum, draw_intervals, interval_weights, noise_levels
 
 
 def plain_loop(

@@ -1,13 +1,13 @@
 """Sweep the physics weight on the double ellipse, with and without the coverage term."""
 
 import itertools
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 import numpy as np
 
 import ct_physics as ct
-from ct_physics.method.measures import curve_scores
+from book import curve_scores
 
 RESULT = Path(__file__).parent.parent / "nbs" / "results" / "play" / "weights.npz"
 SEEDS, COVERAGE, PHYSICS = (0, 1, 2), (0, 150), (0, 0.1, 1, 10, 100, 1000)

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import least_squares
 
 import ct_physics as ct
-from ct_physics.fields.darcy import Darcy, permeability_modes
-from ct_physics.fields.sensors import readings
+from book import readings
+from ct_physics.problems.darcy import Darcy, permeability_modes
 
 RESULT = Path(__file__).parent.parent / "nbs" / "results" / "fields" / "posterior.npz"
 GRID, NOISE, SIDES, CASES = 20, 0.01, (2, 3, 4, 6), 3

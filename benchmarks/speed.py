@@ -11,7 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,11 +22,11 @@ from scipy.sparse.linalg import splu
 from torch.utils.flop_counter import FlopCounterMode
 
 import ct_physics as ct
-from ct_physics.api.fitting import Fitting
-from ct_physics.fields.darcy import Darcy
-from ct_physics.method.measures import curve_scores
+from book import curve_scores
 from ct_physics.paper.pidm import pidm_recipe
 from ct_physics.paper.presets import POINTS, PRESETS
+from ct_physics.problems.darcy import Darcy
+from ct_physics.training.runs import Fitting
 
 RESULTS = Path(__file__).parent.parent / "nbs" / "results"
 Row = dict[str, object]
@@ -77,7 +77,7 @@ def preset(device: str, name: str, **changes: object) -> Iterator[Row]:
         clock[model.history["update"][-1]] = time.perf_counter()
 
     ct.fit(data, task.residual, recipe=short, device=device, progress=False, watch=watch)
-    f = Fitting(data, recipe=recipe, device=device).training.f
+    f = Fitting(data, recipe=recipe, device=device).model().f
     row = {
         "what": " ".join([name, *changes]),
         "ours": 0,
@@ -168,7 +168,7 @@ def fields(device: str) -> Iterator[Row]:
     data = task.sample(1000)
     model, k = quick(data, task.residual, device), data[0, 1]
     ours = {"ours": seconds(lambda: model.sample(1000), 7)}
-    model.f.requires_grad_(False)  # or the counter follows gradients that are never made
+    model.generator.requires_grad_(False)  # or the counter follows gradients that are never made
     ours["operations"] = operations(lambda: model.sample(1000))
     banded = seconds(lambda: solver.pressure(k), 21)
     yield {

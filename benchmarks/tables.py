@@ -3,6 +3,8 @@
 import argparse
 import json
 import time
+from collections.abc import Iterator
+from copy import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +12,11 @@ import pandas as pd
 import torch
 
 import ct_physics as ct
+from ct_physics.training.runs import Fitting
 
 RESULT = Path(__file__).parent.parent / "nbs" / "results" / "tables.json"
 MOMENTA, SEEDS = [f"{part}{i}" for i in "12" for part in ("E", "px", "py", "pz")], range(3)
+MEASURES = "residual", "w1", "1-NN accuracy", "classifier", "novelty"
 
 
 def mass(momenta: torch.Tensor) -> torch.Tensor:
@@ -38,14 +42,22 @@ def held_out_and_rest(rows: np.ndarray) -> list[np.ndarray]:
     return np.split(np.random.default_rng(0).permutation(rows), [len(rows) // 5])
 
 
-def score(rows: np.ndarray, residual: object, seed: int) -> dict[str, float]:
+def score(rows: np.ndarray, residual: object, seed: int) -> Iterator[dict[str, object]]:
+    """The default, its two controls, and the floor."""
     (held_out, data), began = held_out_and_rest(rows), time.process_time()
     model = ct.fit(data, residual, seed=seed, progress=False)
-    seconds, table = time.process_time() - began, ct.evaluate(model, held_out).table
-    shuffled = torch.from_numpy(np.random.default_rng(0).permuted(data, axis=0))
-    found = {name: table[name]["model"] for name in ("residual", "w1", "told apart", "novelty")}
-    floors = {f"data's {name}": table[name]["data"] for name in ("residual", "w1")}
-    return found | floors | {"shuffled": float(residual(shuffled).abs().mean()), "seconds": seconds}
+    seconds, (warmup, second) = time.process_time() - began, model.recipe.stages
+    recipe = replace(model.recipe, stages=[warmup, replace(second, physics=0)])
+    models = {
+        "default": model,
+        "no physics": ct.fit(data, recipe=recipe, seed=seed, start=model.warmup, progress=False),
+        "untrained": Fitting(data, seed=seed).model(),
+    }
+    for name, each in models.items():
+        table = ct.evaluate(each, held_out, residual=residual).table
+        cost = {"seconds": seconds} if each is model else {}
+        yield {"samples": name} | {measure: table[measure]["model"] for measure in MEASURES} | cost
+    yield {"samples": "data"} | {measure: table[measure]["data"] for measure in MEASURES}
 
 
 def z_peak(events: pd.DataFrame, seed: int) -> dict[str, float]:
@@ -75,7 +87,12 @@ def main() -> None:
         "quakes": (epicentres(folder / "quakes_all.csv"), lambda x: x.square().sum(1) - 1),
         "glass": (oxides, lambda x: x.sum(1) - 100),
     }
-    rows = [{"table": name} | score(*tables[name], seed) for name in tables for seed in SEEDS]
+    rows = [
+        {"table": name} | row
+        for name in tables
+        for seed in SEEDS
+        for row in score(*tables[name], seed)
+    ]
     found = {"tables": rows, "peak": [z_peak(events, seed) for seed in SEEDS]}
     RESULT.write_text(json.dumps(found, indent=1) + "\n")
 

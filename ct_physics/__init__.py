@@ -12,26 +12,38 @@ __all__ = [
     "plot_samples",
     "plot_history",
     "Grid",
+    "Method",
     "Model",
+    "Network",
     "Problem",
     "Recipe",
     "Report",
     "Stage",
+    "Term",
 ]
 
-# %% ../nbs/reference.ipynb #7e809337
-from .api.figures import plot_history, plot_samples
-from .api.fitting import fit
-from .api.model import Model, load
-from .api.problems import Problem, problem, reproduce
-from .api.report import Report, evaluate
-from .fields.differences import Grid
-from .method.recipes import Recipe, Stage
+# %% ../nbs/reference.ipynb #6d1c402e
+# Importing a piece is what makes its name known to a recipe.
+from .methods import consistency, pidm  # noqa: F401
+from .networks import mlp, unet  # noqa: F401
+from .terms import coverage, physics, sensing  # noqa: F401
 
-__version__ = "0.1.0"
+# isort: split
+from .constraints.differences import Grid
+from .evaluation.report import Report, evaluate
+from .methods.base import Method
+from .models.model import Model, load
+from .networks.base import Network
+from .plots.samples import plot_history, plot_samples
+from .problems.catalogue import Problem, problem, reproduce
+from .terms.base import Term
+from .training.fitting import fit
+from .training.recipes import Recipe, Stage
+
+__version__ = "0.2.0"
 
 # %% ../nbs/reference.ipynb #702ec948
 _all_ = ["fit", "load", "evaluate", "problem", "reproduce", "plot_samples", "plot_history"]
 
-# %% ../nbs/reference.ipynb #4a6be77a
-_all_ = ["Grid", "Model", "Problem", "Recipe", "Report", "Stage"]
+# %% ../nbs/reference.ipynb #38d0bc6a
+_all_ = ["Grid", "Method", "Model", "Network", "Problem", "Recipe", "Report", "Stage", "Term"]

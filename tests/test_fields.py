@@ -5,17 +5,20 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from test_fit import without_physics
 
 import ct_physics as ct
-from ct_physics.fields.darcy import darcy_scores
-from ct_physics.fields.differences import Grid
+from ablations import PROBLEMS, bent
+from book import darcy_scores
+from ct_physics.constraints.differences import Grid
+from ct_physics.training.runs import Fitting
 
 BRIEF = ct.Recipe(effort=0.01)
 
 
 @pytest.fixture(scope="module")
 def darcy():
-    return ct.problem("darcy", grid=24)
+    return ct.problem("darcy", grid=16)
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +58,7 @@ def test_operators_are_of_second_order(wavenumber, phase, periodic):
 
 
 def test_examples_are_seeded_and_survive_a_damaged_cache(tmp_path, monkeypatch):
-    monkeypatch.setattr("ct_physics.api.examples.user_cache_path", lambda _: tmp_path)
+    monkeypatch.setattr("ct_physics.problems.examples.user_cache_path", lambda _: tmp_path)
     task = ct.problem("burgers", grid=16)
     first = task.sample(60, seed=1)
     spoilt, _ = tmp_path.rglob("*.safetensors")
@@ -69,11 +72,32 @@ def test_examples_are_seeded_and_survive_a_damaged_cache(tmp_path, monkeypatch):
     )
 
 
-def test_physics_stage_lowers_the_residual_and_keeps_both_channels(darcy, darcy_model):
-    models, reference = (darcy_model.warmup, darcy_model), darcy.sample(1000)
-    before, after = (darcy_scores(m.sample(500, seed=0), reference) for m in models)
-    assert after["residual"] < 0.8 * before["residual"]
-    assert 0.85 < after["spread_p"] < 1.1 and 0.93 < after["spread_logk"] < 1.07
+def test_physics_stage_lowers_the_residual_and_keeps_the_permeability(darcy, darcy_model):
+    reference = darcy.sample(1000)
+    models = darcy_model.warmup, without_physics(darcy_model, reference), darcy_model
+    before, plain, after = (darcy_scores(m.sample(500, seed=0), reference) for m in models)
+    assert after["residual"] < 0.8 * min(before["residual"], plain["residual"])
+    assert 0.93 < after["spread_logk"] < 1.07
+
+
+@pytest.mark.xfail(strict=True, reason="the decoder draws too few of the 16-grid's extremes")
+def test_the_pressure_keeps_its_spread_on_the_16_grid(darcy, darcy_model):
+    assert (
+        0.85 < darcy_scores(darcy_model.sample(500, seed=0), darcy.sample(1000))["spread_p"] < 1.1
+    )
+
+
+def test_the_report_admits_that_and_projection_mends_it(darcy, darcy_model):
+    assert "channel 0" in ct.evaluate(darcy_model, darcy.sample(1000, seed=1)).verdict
+    projected = darcy_model.sample(500, seed=0, project=True)
+    assert 0.85 < darcy_scores(projected, darcy.sample(1000))["spread_p"] < 1.1
+
+
+def test_the_pressure_keeps_its_spread_on_the_24_grid():
+    task = ct.problem("darcy", grid=24)
+    model = ct.fit(task.sample(1000), task.residual, recipe=ct.Recipe(effort=0.15), progress=False)
+    scores = darcy_scores(model.sample(500, seed=0), task.sample(1000))
+    assert 0.85 < scores["spread_p"] < 1.1 and 0.93 < scores["spread_logk"] < 1.07
 
 
 def test_projection_solves_for_the_pressure_alone(darcy, darcy_model, tmp_path):
@@ -94,14 +118,15 @@ def test_an_impossible_equation_is_not_passed_off(darcy_model, tmp_path):
 @pytest.mark.parametrize("change", [lambda p: 0.7 * p, lambda p: p + 0.02])
 def test_report_catches_a_shrunken_or_shifted_channel(darcy, change):
     data = darcy.sample(600)
-    model = ct.fit(data[:300], recipe=BRIEF, progress=False)
-    assert "channel" not in ct.evaluate(model, data[300:]).verdict
-    data[:, 0] = change(data[:, 0])
-    verdict = ct.evaluate(model, data[300:]).verdict
+    samples, held_out = data[:300], data[300:]
+    assert not ct.evaluate(samples, held_out).faults
+    samples[:, 0] = change(samples[:, 0])
+    (verdict,) = [f for f in ct.evaluate(samples, held_out).faults if "Shrunken" in f]
     assert "channel 0" in verdict and "channel 1" not in verdict
 
 
 def test_a_linear_equation_holds_in_any_units():
+    """This and the next are the work of linear algebra; their nonlinear twins need training."""
     data, residual = poisson()
     x = ct.fit(data, residual, recipe=BRIEF, progress=False).sample(2000, seed=0)
     assert residual(x)["pde"].abs().mean() < 1e-4 * data[:, 1].abs().mean() / 1e9
@@ -117,6 +142,26 @@ def test_a_field_as_condition_gives_the_solution(tmp_path):
     model = ct.load(tmp_path / "model", residual=given_f)
     assert (model.sample(50, cond=f[150:]) - u[150:]).norm() < 1e-3 * u[150:].norm()
     assert not ct.evaluate(model, u[150:], cond=f[150:]).faults
+
+
+def test_a_nonlinear_solution_has_to_be_learned():
+    def error(model):
+        return np.linalg.norm(model.sample(100, cond=u[500:]) - load[500:])
+
+    u, load = np.split(PROBLEMS["beam"].sample(600), 2, 1)
+    call = {"data": load[:500], "residual": lambda load, u: bent(u) - load, "cond": u[:500]}
+    trained = ct.fit(**call, recipe=ct.Recipe(effort=0.06), progress=False)
+    assert error(trained) < 0.5 * error(Fitting(**call).model())
+
+
+def test_a_nonlinear_equation_is_learned_in_any_units():
+    units, task = torch.tensor([[1e-9], [1e9]], dtype=torch.float64), PROBLEMS["beam"]
+    data = torch.from_numpy(task.sample(500)) * units
+    call = {"data": data, "residual": lambda x: task.residual(x / units)}
+    models = Fitting(**call).model(), ct.fit(**call, recipe=ct.Recipe(effort=0.06), progress=False)
+    untrained, trained = (model.sample(1000, seed=0) / units for model in models)
+    assert task.residual(trained).abs().mean() < 0.2 * task.residual(untrained).abs().mean()
+    assert torch.allclose(trained.std((0, 2)), (data / units).std((0, 2)), rtol=0.1)
 
 
 def test_one_determined_sample_is_really_projected(darcy):

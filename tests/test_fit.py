@@ -1,4 +1,5 @@
-from dataclasses import replace
+from copy import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -7,16 +8,63 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ct_physics as ct
-from ct_physics.method.measures import curve_scores
+from book import curve_scores
 
 
-def test_physics_stage_sharpens_and_keeps_coverage(circle_model):
-    before, one, two = (
+def without_physics(model, data):
+    """The control: the same warm-up and the same stage 2, but for the physics term."""
+    warmup, second = model.recipe.stages
+    recipe = replace(model.recipe, stages=[warmup, replace(second, physics=0)])
+    return ct.fit(data, recipe=recipe, start=model.warmup, progress=False)
+
+
+def test_physics_stage_sharpens_and_keeps_coverage(circle, circle_model):
+    control = without_physics(circle_model, circle.sample(10_000))
+    before, plain, one, two = (
         curve_scores("circle", model.sample(50_000, seed=0, steps=steps))
-        for model, steps in [(circle_model.warmup, 1), (circle_model, 1), (circle_model, 2)]
+        for model, steps in [
+            (circle_model.warmup, 1),
+            (control, 1),
+            *product([circle_model], [1, 2]),
+        ]
     )
     assert one["distance"] < min(0.002, before["distance"] / 2) and one["imbalance"] < 0.05
+    assert one["distance"] < 0.7 * plain["distance"]
     assert two["distance"] < 1.1 * one["distance"] and two["imbalance"] < 0.05
+
+
+def pendulums(n=2000):
+    length = np.random.default_rng(0).uniform(0.2, 2, n)
+    return np.column_stack([length, 2 * np.pi * (length / 9.81) ** 0.5])
+
+
+@pytest.mark.parametrize(
+    ("data", "law"),
+    [
+        (pendulums(), lambda x: x[:, 1] - 2 * np.pi * (x[:, 0] / 9.80665).sqrt()),
+        (ct.problem("circle").sample(2000), lambda x: x.square().sum(1) - 1.001),
+    ],
+)
+def test_a_law_that_is_slightly_off_gives_a_model(data, law):
+    model = ct.fit(data, law, recipe=ct.Recipe(effort=0.3), progress=False)
+    table = ct.evaluate(model, data).table
+    assert table["residual"]["model"] < 2 * table["residual"]["data"]
+    assert table["imbalance"]["model"] < 0.15
+
+
+def test_a_residual_that_is_nan_on_some_rows_is_refused(circle):
+    with pytest.raises(ValueError, match=r"NaN or infinite on rows \d+, .* more"):
+        ct.fit(circle.sample(2000), lambda x: circle.residual(x) * (x[:, 0] + 0.9).sqrt())
+
+
+def test_inference_mode_is_no_obstacle(quick_fit, circle):
+    def run():
+        model = quick_fit(torch.from_numpy(circle.sample(200)) * 1, circle.residual)
+        return model.sample(5, seed=0, project=True), ct.evaluate(model, circle.sample(99)).table
+
+    with torch.inference_mode():
+        inside = run()
+    assert torch.equal(inside[0], run()[0]) and inside[1] == run()[1]
 
 
 @settings(max_examples=6)

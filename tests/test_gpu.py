@@ -1,6 +1,6 @@
 """Run by `make gpu`; skipped without a CUDA device."""
 
-from dataclasses import replace
+from copy import replace
 
 import numpy as np
 import pytest

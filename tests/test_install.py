@@ -8,9 +8,11 @@ ROOT = Path(__file__).parent.parent
 PROGRAM = """
 import sys
 sys.path.insert(0, "site")
-for name in ("nbdev", "fastcore", "IPython", "ipywidgets", "pandas"):
-    sys.modules[name] = None  # importing it now fails
+from importlib.machinery import PathFinder
+absent, find = ("nbdev", "fastcore", "IPython", "ipywidgets", "pandas"), PathFinder.find_spec
+PathFinder.find_spec = lambda name, *more: None if name in absent else find(name, *more)
 import ct_physics as ct
+assert not {"scipy", "matplotlib", "sklearn"} & set(sys.modules)
 task = ct.problem("circle")
 model = ct.fit(task.sample(100), task.residual, recipe=ct.Recipe(effort=0.002))
 print(ct.__file__, model.sample(3).shape, ct.evaluate(model, task.sample(50)))

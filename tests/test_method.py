@@ -7,20 +7,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm
 
-from ct_physics.method.batches import TrainingSet
-from ct_physics.method.consistency import ConsistencyFunction
-from ct_physics.method.curves import CURVES
-from ct_physics.method.losses import consistency_loss, pseudo_huber
-from ct_physics.method.networks import MLP, fourier_features
-from ct_physics.method.recipes import Recipe, Stage
-from ct_physics.method.scalings import EPSILON, c_in, c_out, c_skip
-from ct_physics.method.schedule import curriculum, interval_weights, noise_levels
-from ct_physics.method.training import Training
+from ct_physics.methods.function import ConsistencyFunction
+from ct_physics.methods.losses import consistency_loss, pseudo_huber
+from ct_physics.methods.scalings import EPSILON, c_in, c_out, c_skip
+from ct_physics.methods.schedule import curriculum, interval_weights, noise_levels
+from ct_physics.networks.base import Shapes
+from ct_physics.networks.mlp import MLP
+from ct_physics.priors.base import Context
+from ct_physics.problems.curves import CURVES
+from ct_physics.training.batches import Dataset
+from ct_physics.training.recipes import Recipe, Stage
+from ct_physics.training.runs import Fitting
+from ct_physics.training.stage import StageRun
 
 
 def function(size=2, **options):
     torch.manual_seed(0)
-    return ConsistencyFunction(MLP(size, 0, 16, 3, fourier_features(), kind="relu"), **options)
+    return ConsistencyFunction(MLP(Shapes.flat(size), width=16), **options)
 
 
 @given(st.lists(st.integers(1, 4), min_size=1, max_size=3), st.booleans(), st.booleans())
@@ -72,7 +75,8 @@ def test_curves_are_uniform_in_arc_length(name):
 
 @given(st.integers(1, 200), st.sampled_from([4, 32]), st.booleans())
 def test_an_epoch_repeats_no_row_needlessly(rows, batch, cells):
-    data = TrainingSet(torch.zeros(rows, 1), cell=torch.arange(rows) % 3 if cells else None)
+    u = torch.zeros(rows, 1)
+    data = Dataset(u, Context(torch.arange(rows) % (3 if cells else 1), None), u)
     order = data.epoch(batch, group=4, seed=0)
     assert order.shape[1] == batch and order.numel() > rows - batch
     assert order.flatten().bincount().max() <= math.ceil(batch / rows)
@@ -80,10 +84,12 @@ def test_an_epoch_repeats_no_row_needlessly(rows, batch, cells):
 
 def test_loop_takes_any_device_and_reads_nothing_back():
     """Tensors on the meta device have no values, so reading one raises."""
-    data = TrainingSet(torch.zeros(64, 2, 3, device="meta"))
-    recipe = Recipe([Stage(2, 1e-3, "radam", physics=1)], batch=32)
-    training = Training(function(6).to("meta"), data, recipe, {"physics": lambda x, _: x.sum()})
-    terms = training.run.update(0, next(data.batches(32, 1, seed=0)))
+    recipe = Recipe([Stage(2, 1e-3, "radam", physics=1)], batch=32, network="relu")
+    training = Fitting(np.random.default_rng(0).random((64, 2, 3)), recipe=recipe).training
+    u, terms = torch.zeros(64, 2, 3, device="meta"), {"physics": lambda x, _: x.sum()}
+    data, generator = Dataset(u, Context.of(u), u), training.generator.to("meta")
+    run = StageRun(generator, data, training.recipe, recipe.stages[0], terms)
+    terms = run.update(0, torch.arange(32, device="meta"))
     assert {name: term.device.type for name, term in terms.items()} == {
         "consistency": "meta",
         "physics": "meta",

@@ -1,4 +1,4 @@
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 import numpy as np
@@ -6,9 +6,10 @@ import pytest
 from torch import nn
 
 import ct_physics as ct
-from ct_physics.method.measures import curve_scores
+from book import curve_scores
 from ct_physics.paper.pidm import pidm_recipe
 from ct_physics.paper.presets import PRESETS
+from ct_physics.training.defaults import filled
 
 RESULTS = Path(__file__).parent.parent / "nbs" / "results" / "paper"
 
@@ -28,7 +29,7 @@ def test_saved_models_are_the_papers_runs_in_full(name):
     first, second = recipe.stages
     epochs = [stage.updates / (10_000 // recipe.batch) for stage in recipe.stages]
     settings = first.optimiser, first.rate, first.decay, first.intervals[1]
-    assert recipe == PRESETS[name]
+    assert recipe == filled(PRESETS[name], **recipe.settings)
     assert (len(hidden) / 2 + 1, type(hidden[1]), recipe.batch, epochs, *settings) == PUBLISHED[
         name
     ]
@@ -46,7 +47,8 @@ def test_saved_circle_is_on_the_curve_and_covers_it():
 @pytest.mark.parametrize("name", ["circle", "double_ellipse"])
 def test_reproduce_runs_the_preset(monkeypatch, name, warmup):
     stages = [replace(stage, updates=1) for stage in PRESETS[name].stages]
-    monkeypatch.setitem(PRESETS, name, replace(PRESETS[name], stages=stages, compile=False))
+    short = {name: replace(PRESETS[name], stages=stages, compile=False)}
+    monkeypatch.setattr("ct_physics.problems.catalogue.PRESETS", short)
     model = ct.reproduce(name, warmup=warmup, progress=False)
     assert (model.history["physics"] > 0).tolist() == ([False, True] if warmup else [True])
     assert (model.warmup is not None) == warmup

@@ -1,13 +1,14 @@
-from dataclasses import replace
+from copy import replace
 
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ct_physics.method.measures import curve_scores
-from ct_physics.tool.constraints import Constraint, noise_like
-from ct_physics.tool.projection import project
+from book import curve_scores
+from ct_physics.constraints.base import Constraint
+from ct_physics.constraints.projection import project
+from ct_physics.randomness import noise_like
 
 RESIDUALS = {
     "two at once": lambda x: {"sphere": 1e9 * (x.square().sum(1) - 1), "plane": 1e-9 * x.sum(1)},
@@ -39,9 +40,16 @@ def test_projection_keeps_coverage(circle, circle_model):
 def test_failures_are_never_returned(circle, circle_model):
     with pytest.raises(RuntimeError, match="did not converge"):
         replace(circle_model, residual=lambda x: x.square().sum(1) + 1).sample(50, project=True)
-    partly = replace(circle_model, residual=lambda x: circle.residual(x) * (x[:, 0] + 0.95).sqrt())
+
+    def undefined_below(edge):
+        return replace(
+            circle_model, residual=lambda x: circle.residual(x) * (x[:, 0] - edge).sqrt()
+        )
+
     with pytest.warns(UserWarning, match="replaced"):
-        assert partly.sample(500, project=True, seed=0)[:, 0].min() >= -0.95
+        assert undefined_below(-0.999).sample(5000, project=True, seed=0)[:, 0].min() >= -0.999
+    with pytest.raises(RuntimeError, match="drop part of the distribution"):
+        undefined_below(-0.9).sample(500, project=True, seed=0)
     with pytest.raises(ValueError, match="needs a residual"):
         replace(circle_model, residual=None).sample(5, project=True)
 

@@ -1,14 +1,15 @@
 import multiprocessing
 import os
 import signal
-from dataclasses import replace
+from copy import replace
 
 import numpy as np
 import pytest
 import torch
 
 import ct_physics as ct
-from ct_physics.api import checkpoints
+from ct_physics.training import defaults, fitting
+from ct_physics.training.checkpoints import paused
 
 CIRCLE = ct.problem("circle")
 DATA = CIRCLE.sample(300)
@@ -52,7 +53,7 @@ def assert_resumes(unbroken, **arguments):
 
 def run_until_killed(path):
     torch.set_num_threads(1)
-    checkpoints.SAVE_EVERY = 0
+    fitting.SAVE_EVERY = 0
     fit(Counted(lambda: os.kill(os.getpid(), signal.SIGKILL)), checkpoint=path)
 
 
@@ -74,6 +75,49 @@ def test_interrupt_loses_no_work(unbroken):
         fit(Counted(lambda: signal.raise_signal(signal.SIGINT)))
     assert stopped.value.model.history["update"][-1] == 105
     assert_resumes(unbroken)
+
+
+def test_an_error_in_the_residual_carries_the_model(unbroken):
+    with pytest.raises(ZeroDivisionError) as stopped:
+        fit(Counted(lambda: 1 / 0))
+    assert stopped.value.model.history["update"][-1] == 105
+    assert_resumes(unbroken)
+
+
+def test_a_full_disk_loses_no_work(unbroken, tmp_path, monkeypatch):
+    def fail(_):
+        raise OSError("No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space") as stopped:
+        fit(Counted(lambda: patch.setattr(os, "fsync", fail)), checkpoint=tmp_path / "run")
+    assert np.array_equal(stopped.value.model.sample(5, seed=0), unbroken.sample(5, seed=0))
+
+
+def test_a_checkpoint_outlives_the_defaults(tmp_path, monkeypatch):
+    def interrupt(model):
+        raise KeyboardInterrupt
+
+    recipe = ct.Recipe(effort=0.02)
+    expected = fit(recipe=recipe).sample(5, seed=0)
+    with pytest.raises(KeyboardInterrupt):
+        fit(recipe=recipe, checkpoint=tmp_path / "run", watch=interrupt)
+    paused.clear()
+    monkeypatch.setattr(defaults, "default_stages", lambda *_: (ct.Stage(3, 1e-3),))
+    assert fit(recipe=recipe, seed=1).history["update"][-1] == 3
+    resumed = fit(recipe=recipe, checkpoint=tmp_path / "run")
+    assert np.array_equal(resumed.sample(5, seed=0), expected)
+
+
+def test_a_constant_that_changed_for_a_few_rows_is_refused(tmp_path):
+    data, short = CIRCLE.sample(5000), ct.Recipe(effort=0.002, cells=1)
+    edge = np.sort(data[:, 0])[25]
+
+    def law(slack):
+        return lambda x: CIRCLE.residual(x) + slack * (x[:, 0] < edge)
+
+    fit(law(0.0), data, short, checkpoint=tmp_path / "run")
+    with pytest.raises(ValueError, match="different residual"):
+        fit(law(0.01), data, short, checkpoint=tmp_path / "run")
 
 
 def test_another_runs_file_is_refused_and_kept(unbroken, tmp_path):

@@ -1,7 +1,7 @@
 import socket
 import subprocess
 import sys
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +10,9 @@ import torch
 from torch._inductor import config
 
 import ct_physics as ct
-from ct_physics.api.fitting import Fitting
-from ct_physics.method.training import StageRun, Training
 from ct_physics.paper.presets import PRESETS
+from ct_physics.training.compiling import check_agreement
+from ct_physics.training.runs import Fitting
 
 CIRCLE = ct.problem("circle")
 DATA = CIRCLE.sample(300)
@@ -30,11 +30,9 @@ def fitted(recipe, residual=CIRCLE.residual, **options):
 
 @pytest.mark.filterwarnings("error:Training without")
 def test_compiled_path_agrees_with_the_plain_loop_and_resumes_exactly():
-    fast = Fitting(DATA, CIRCLE.residual, recipe=COMPILED, device="cpu").training
-    plain = Training(fast.run.f, fast.data, fast.recipe, fast.sample_losses, stage_run=StageRun)
-    before, _ = weights(plain.f), list(plain)
-    unbroken = fitted(COMPILED)
-    assert (unbroken - weights(plain.f)).norm() < 1e-3 * (unbroken - before).norm()
+    before = weights(Fitting(DATA, recipe=COMPILED, device="cpu").training.generator)
+    plain, unbroken = fitted(replace(COMPILED, compile=False)), fitted(COMPILED)
+    assert (unbroken - plain).norm() < 1e-3 * (unbroken - before).norm()
 
     def interrupt(model):
         raise KeyboardInterrupt
@@ -57,6 +55,45 @@ def test_a_residual_that_branches_is_not_frozen():
 
     with pytest.warns(UserWarning, match="without a speed-up"):
         assert torch.equal(fitted(COMPILED, branching), fitted(replace(COMPILED, compile=False)))
+
+
+class Steep(torch.autograd.Function):
+    """The identity, with a slope of its own."""
+
+    @staticmethod
+    def forward(ctx, r):
+        return r.clone()
+
+    @staticmethod
+    def backward(ctx, grad):
+        return torch.from_numpy(1.05 * grad.numpy())
+
+
+@pytest.mark.filterwarnings("ignore:Training without")
+def test_compiling_keeps_a_custom_backward():
+    def residual(x):
+        return Steep.apply(CIRCLE.residual(x))
+
+    fast, plain = (fitted(replace(COMPILED, compile=on), residual) for on in (True, False))
+    assert torch.allclose(fast, plain, atol=1e-4)
+
+
+def test_compiling_follows_a_closure_that_changes():
+    def run(compile):
+        radius = [1.0]
+        options = {"watch": lambda _: radius.append(1.02)}
+        recipe = replace(COMPILED, compile=compile)
+        return fitted(recipe, lambda x: x.norm(dim=1) - radius[-1], **options)
+
+    with pytest.warns(UserWarning, match="without a speed-up"):
+        assert torch.allclose(run(True), run(False), atol=1e-4)
+
+
+def test_zero_gradients_fail_the_check():
+    losses, grad = {"loss": torch.ones(())}, torch.full((5,), 1e-4)
+    check_agreement((losses, [grad]), (losses, [grad]), 0.02)
+    with pytest.raises(ArithmeticError):
+        check_agreement((losses, [0 * grad]), (losses, [grad]), 0.02)
 
 
 def two_ranks(folder, *arguments):

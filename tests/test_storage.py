@@ -1,4 +1,6 @@
 import pickle
+import shutil
+from copy import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ct_physics as ct
-from ct_physics.api import files
+from ct_physics.priors.base import Cells
+from ct_physics.storage import files
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -38,6 +41,65 @@ def test_format_1_of_a_field_model_still_opens():
     model = ct.load(FIXTURES / "format1-field.safetensors", device="cpu")
     found = model.sample(5, cond=np.linspace(0, 0.1, 16)[None], seed=0)
     assert np.allclose(found, np.load(FIXTURES / "format1-field.npy"), atol=1e-4)
+
+
+def beam():
+    """The data and the residual of the fixtures of fields."""
+    ring, waves = ct.Grid(1 / 16, periodic=[0]), np.arange(1, 3)[:, None]
+    shapes = np.exp(2j * np.pi * waves * np.arange(16) / 16) / waves**2
+    amounts = np.random.default_rng(0).standard_normal((200, 4))
+    u = torch.from_numpy(amounts @ np.concatenate([shapes.real, shapes.imag]))
+
+    def load(u):
+        return -0.01 * ring.dd(u) + u + u**3
+
+    return torch.stack([u, load(u)], 1).numpy(), lambda x: load(x[:, 0]) - x[:, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("basis", {}),
+        ("forward", {"cond": beam()[0][0, :1]}),
+        ("conv", {"cond": 1.6, "steps": 2}),
+        ("pidm", {"steps": 100}),
+        ("own", {}),
+    ],
+)
+def test_each_kind_of_format_1_opens_and_is_saved_anew(name, options, tmp_path):
+    net = OwnNet() if name == "own" else None
+    old = ct.load(FIXTURES / f"format1-{name}.safetensors", net=net, device="cpu")
+    old.save(tmp_path / "model")
+    for model in (old, ct.load(tmp_path / "model", net=net, device="cpu")):
+        found = [m.sample(3, seed=0, **options) for m in (model, model.warmup or model)]
+        assert np.allclose(found, np.load(FIXTURES / f"format1-{name}.npy"), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["run", "field-run"])
+def test_an_unfinished_run_of_format_1_resumes(name, circle, tmp_path):
+    path = shutil.copy(FIXTURES / f"format1-{name}.safetensors", tmp_path)
+    (data, residual), recipe = beam(), ct.Recipe(effort=0.2, width=8, depth=1)
+    if name == "run":
+        data, residual, recipe = (
+            circle.sample(300),
+            circle.residual,
+            replace(recipe, width=32, cells=4),
+        )
+
+    def resume(data=data, residual=residual, recipe=recipe, **options):
+        return ct.fit(data, residual, recipe=recipe, checkpoint=path, progress=False, **options)
+
+    changes = {"data": data[1:], "seed": 1, "recipe": replace(recipe, effort=0.3)}
+    for changed, value in (changes | {"residual": lambda x: 2 * residual(x)}).items():
+        with pytest.raises(ValueError, match=f"different.*{changed}"):
+            resume(**{changed: value})
+    looks = []
+    model = resume(watch=lambda model: looks.append(model.history["update"][-1]))
+    assert np.array_equal(resume().sample(20, seed=0), model.sample(20, seed=0))
+    if name == "field-run":  # format 1 spent random numbers on choosing among one cell
+        model.generator.prior = Cells(torch.ones(1).double())
+    found, unbroken = model.sample(20, seed=0), np.load(FIXTURES / f"format1-{name}.npy")
+    assert looks[0] > 148 and np.abs(found - unbroken).mean() < 0.1 * unbroken.std()
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import ct_physics as ct
-from ct_physics.api import checkpoints
+from ct_physics.training import fitting
 
 
 def train(**options):
@@ -24,7 +24,7 @@ def die_on_rank_one(model):
 
 
 if __name__ == "__main__":
-    folder, rank, checkpoints.SAVE_EVERY = Path(sys.argv[1]), os.environ["RANK"], 0
+    folder, rank, fitting.SAVE_EVERY = Path(sys.argv[1]), os.environ["RANK"], 0
     resumed = train(checkpoint=folder / "run", watch=die_on_rank_one if sys.argv[2:] else None)
     np.save(folder / f"resumed{rank}.npy", resumed.sample(200, seed=0))
     np.save(folder / f"unbroken{rank}.npy", train().sample(200, seed=0))

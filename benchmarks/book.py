@@ -1,0 +1,1 @@
+../nbs/book.py

@@ -1,0 +1,102 @@
+"""What the book and the benchmarks use, and the package does not: scores against known answers.
+
+Each folder of notebooks has a link to this file.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+
+import numpy as np
+import torch
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+from torch import Tensor
+
+from ct_physics.plots.points import draw_constraint, draw_points
+from ct_physics.problems.curves import CURVES, Array
+from ct_physics.problems.darcy import Darcy, darcy
+
+ARCS = 64
+MARKS = ARCS * 2048  # evenly spaced points that stand in for a curve
+
+
+@cache
+def marks(name: str) -> KDTree:
+    return KDTree(
+        CURVES[name].at((np.arange(MARKS) + 0.5) / MARKS), leafsize=128, compact_nodes=False
+    )
+
+
+def curve_scores(name: str, samples: ArrayLike) -> dict[str, float]:
+    """The mean `distance` of `samples`, `(N, 2)`, from a curve, and their `imbalance` along it."""
+    distances, nearest = marks(name).query(np.asarray(samples, np.float64))
+    counts = np.bincount(np.asarray(nearest) // (MARKS // ARCS), minlength=ARCS)
+    imbalance = np.abs(counts / counts.sum() - 1 / ARCS).sum() / 2
+    return {"distance": float(np.mean(distances)), "imbalance": float(imbalance)}
+
+
+def draw_curve(
+    ax: Axes,
+    points: np.ndarray | Tensor,
+    residual: Callable[[Tensor], Tensor],
+    title: str = "",
+    reach: float = 2.2,
+) -> None:
+    """One panel in the paper's style: red points on the dashed constraint."""
+    ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xlabel="x", ylabel="y")
+    ax.set_title(title, fontsize=10)
+    draw_points(ax, points)
+    draw_constraint(ax, residual)
+
+
+def published_residual(x: Tensor) -> float:
+    """The figure by which papers compare samples of Darcy flow."""
+    return float(darcy(x)["flow"].abs().sum(1).mean()) / (3 * x[0, 0].numel())
+
+
+def darcy_scores(samples: Array, reference: Array) -> dict[str, float]:
+    """That figure, the error of p against a solve for its own K, and each channel's coverage."""
+    solver = Darcy(samples.shape[-1])
+    solved = [(p, solver.pressure(k)) for p, k in samples[:200]]
+    errors = [np.linalg.norm(p - true) / np.linalg.norm(true) for p, true in solved]
+    scores = {
+        "residual": published_residual(torch.from_numpy(samples)),
+        "p_error": float(np.median(errors)),
+    }
+    levels = np.linspace(0.0025, 0.9975, 200)
+    sets = samples, reference
+    channels = {"p": [x[:, 0] for x in sets], "logk": [np.log(x[:, 1]) for x in sets]}
+    for name, (made, true) in channels.items():
+        gaps = np.quantile(made, levels, axis=0) - np.quantile(true, levels, axis=0)
+        scores[f"w1_{name}"] = np.abs(gaps).mean() / true.var(0).mean() ** 0.5
+        scores[f"spread_{name}"] = made.std(0).mean() / true.std(0).mean()
+    return {name: float(value) for name, value in scores.items()}
+
+
+def sensor_nodes(n: int, side: int) -> np.ndarray:
+    """The lines, and columns, of a square of `side` by `side` sensors on a grid of `n` by `n`."""
+    return ((np.arange(side) + 0.5) / side * n).astype(int)
+
+
+def readings(x: Array, side: int, noise: float, seed: int = 0) -> Array:
+    """Channel 0 of the fields `x` at those sensors, with Gaussian `noise`: `(N, side**2)`."""
+    nodes = sensor_nodes(x.shape[-1], side)
+    exact: Array = x[:, 0, nodes[:, None], nodes].reshape(len(x), -1)
+    return exact + noise * np.random.default_rng(seed).standard_normal(exact.shape)
+
+
+def interval(samples: Array) -> Array:
+    """The ends of the central 90% at each node; Weibull's rule is unbiased for few samples."""
+    return np.quantile(samples, [0.05, 0.95], axis=0, method="weibull")
+
+
+def calibration(posteriors: Iterable[Array], truths: Array, prior: Array) -> dict[str, Array]:
+    """For each channel, how often the intervals cover, and their width over the prior's."""
+    covered, widths = [], []
+    for samples, truth in zip(posteriors, truths, strict=True):
+        low, high = interval(samples)
+        covered.append((low <= truth) & (truth <= high))
+        widths.append(high - low)
+    width = np.mean(widths, (0, 2, 3)) / np.diff(interval(prior), axis=0).mean((0, 2, 3))
+    return {"covered": np.mean(covered, (0, 2, 3)), "width": width}
