@@ -4,7 +4,6 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 ENV := .venv/.installed
 QUARTO := .tools/quarto
 KATEX := node_modules/katex/dist
-NOTEBOOKS := $(wildcard nbs/*.ipynb nbs/[0-9]*/*.ipynb)
 # conda-forge's Quarto only runs inside its environment.
 WITH_QUARTO := $(if $(shell command -v quarto),,micromamba run -p $(CURDIR)/$(QUARTO))
 
@@ -51,14 +50,12 @@ exported: $(ENV)
 outputs: $(ENV)
 	$(RUN_NOTEBOOKS) --save
 
-# One target for each direction: jupytext's --sync goes by file times, and can undo an edit.
+# jupytext's own --sync goes by file times, and can undo an edit.
 twins: $(ENV)
-	for nb in $(NOTEBOOKS:nbs/%.ipynb=%); do mkdir -p nbs/_py/$$(dirname $$nb); \
-	jupytext --quiet --to py:percent --output nbs/_py/$$nb.py nbs/$$nb.ipynb || exit; done
+	.venv/bin/python tools/twins.py nbs
 
 from-twins: $(ENV)
-	for nb in $(NOTEBOOKS:nbs/%.ipynb=%); do test ! nbs/_py/$$nb.py -nt nbs/$$nb.ipynb || \
-	jupytext --quiet --to ipynb --update --output nbs/$$nb.ipynb nbs/_py/$$nb.py || exit; done
+	.venv/bin/python tools/twins.py nbs --back
 
 lab: $(ENV)
 	.venv/bin/jupyter lab nbs/index.ipynb
@@ -94,6 +91,7 @@ fields: $(ENV)
 	for run in darcy controls forward inverse burgers; do for seed in 0 1 2; do \
 	python benchmarks/fields.py $$run --seed $$seed || exit; done; done
 	.venv/bin/python benchmarks/posterior.py
+	rm -f nbs/results/ablations.json
 	.venv/bin/python benchmarks/ablations.py
 
 bench: $(ENV)
