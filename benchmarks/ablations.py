@@ -1,4 +1,7 @@
-"""Take each special term and threshold for fields away, on problems that are hard for it."""
+"""Take each special term and threshold away, on problems that are hard for it.
+
+It adds to the saved result the runs that are missing; delete that file to repeat them all.
+"""
 
 import json
 from collections.abc import Callable
@@ -13,7 +16,6 @@ import torch
 
 import ct_physics as ct
 from book import calibration, readings
-from ct_physics.evaluation.comparing import channel_scores
 from ct_physics.spaces.rows import read_rows
 from ct_physics.training.runs import Fitting
 from ct_physics.transforms.latents import design_matrix, leading_axes
@@ -48,7 +50,21 @@ def beam(n: int, seed: int) -> np.ndarray:
     return torch.stack([u, bent(u)], 1).numpy()
 
 
+def sphere(n: int, seed: int) -> np.ndarray:
+    """A table with too many columns for a kernel to see much."""
+    x = np.random.default_rng(seed).standard_normal((n, 30))
+    return x / np.linalg.norm(x, axis=1, keepdims=True)
+
+
+def rings(n: int, seed: int) -> np.ndarray:
+    """Thirty unit vectors, each turned a little from the last."""
+    angles = np.random.default_rng(seed).vonmises(0, 1, (n, 30)).cumsum(1)
+    return np.stack([np.cos(angles), np.sin(angles)], 2).reshape(n, 60)
+
+
 PROBLEMS = {
+    "rings": ct.Problem(rings, lambda x: x.view(len(x), 30, 2).norm(dim=2) - 1, event=(60,)),
+    "sphere": ct.Problem(sphere, lambda x: x.norm(dim=1) - 1, event=(30,)),
     "Darcy": ct.problem("darcy", 16),
     "sensors": ct.problem("darcy", 16),
     "Burgers": ct.problem("burgers", 32),
@@ -86,7 +102,14 @@ VARIANTS = {
     "no MMD": variant(
         "soliton", target="terms.coverage.coverage_loss", value=lambda x, _: 0 * x.sum()
     ),
-    "no moments": variant("Darcy", target="terms.coverage.moments", value=lambda u: 0 * u.sum()),
+    "no moments": variant(
+        "Darcy",
+        "sensors",
+        "sphere",
+        "rings",
+        target="terms.coverage.moments",
+        value=lambda u: 0 * u.sum(),
+    ),
     "no sensing": variant("sensors", terms={"sensing": 0}),
     "no logarithm": variant("Darcy", positive=()),
     "always a logarithm": variant("soliton", positive=(0,)),
@@ -112,12 +135,13 @@ def rows(problem: str, seed: int) -> np.ndarray:
 
 
 def scores(problem: str, model: ct.Model) -> dict[str, float]:
-    """For unprojected samples. The spread is that of the channel which is furthest off."""
+    """For unprojected samples. The spread is the worst channel's, or the mean of a table's."""
     unseen, found = rows(problem, 100), {}
     cond = readings(unseen, 6, 0.005, 1) if problem == "sensors" else None
     x = model.sample(ROWS, cond=cond, seed=0)
-    both = (torch.from_numpy(v).flatten(1) for v in (x, unseen))
-    spreads = [v for k, v in channel_scores(read_rows(unseen).space, *both).items() if "sp" in k]
+    made, true = (read_rows(unseen).space.split(torch.from_numpy(v)) for v in (x, unseen))
+    ratios = made.std(0).mean(1) / true.std(0).mean(1)
+    spreads = ratios.tolist() if x.ndim > 2 else [float(ratios.mean())]
     table = ct.evaluate(model, unseen, cond=cond).table
     if cond is not None:
         drawn = (model.sample(60, cond=y, seed=case) for case, y in enumerate(cond[:100]))
@@ -127,7 +151,6 @@ def scores(problem: str, model: ct.Model) -> dict[str, float]:
         "residual": next(iter(table.values()))["model"],
         "spread": max(spreads, key=lambda spread: abs(np.log(spread))),
         "w1": table["w1"]["model"],
-        "classifier": table["classifier"]["model"],
     }
 
 
@@ -146,8 +169,12 @@ def run(problem: str, name: str, seed: int) -> dict[str, object]:
 
 def main() -> None:
     cases = [(problem, name) for name, (problems, *_) in VARIANTS.items() for problem in problems]
-    found = [run(*case, seed) for seed in SEEDS for case in cases]
-    RESULT.write_text(json.dumps(found) + "\n")
+    found = json.loads(RESULT.read_text()) if RESULT.exists() else []
+    done = {(row["problem"], row["variant"], row["seed"]) for row in found}
+    for case in [(*case, seed) for seed in SEEDS for case in cases]:
+        if case not in done:
+            found.append(run(*case))
+            RESULT.write_text(json.dumps(found) + "\n")
 
 
 if __name__ == "__main__":

@@ -7,11 +7,14 @@ import os
 import platform
 import resource
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from copy import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +64,12 @@ def quick(data: object, residual: Callable, device: str, **options: object) -> c
     """A model of the default size, barely trained: sampling costs the same."""
     recipe = ct.Recipe(effort=0.02)
     return ct.fit(data, residual, **{"recipe": recipe} | options, device=device, progress=False)
+
+
+def importing(device: str) -> Iterator[Row]:
+    ours, theirs = ([sys.executable, "-c", f"import {name}"] for name in ("ct_physics", "torch"))
+    times = [seconds(partial(subprocess.run, call, check=True), 7) for call in (ours, theirs)]
+    yield {"what": "import", "ours": times[0], "baseline": times[1]}
 
 
 def product_rate(device: str) -> Iterator[Row]:
@@ -192,7 +201,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
     device, rows = parser.parse_args().device, []
-    cases = [(case, {}) for case in (product_rate, default_fit, sampling, fields)]
+    cases = [(case, {}) for case in (importing, product_rate, default_fit, sampling, fields)]
     sizes = [(10_000, 10), (100_000, 10), (10_000, 100)]
     cases += [(scaling, {"rows": n, "columns": size}) for n, size in sizes]
     variants = [{}] if device == "cpu" else [{}, {"cuda_graph": True}]

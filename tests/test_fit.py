@@ -120,6 +120,13 @@ def test_condition_reaches_the_residual_as_given(quick_fit, circle):
             model.sample(3, cond=cond)
 
 
+@pytest.mark.parametrize("law", [lambda x: x.norm(dim=1) - 1, lambda x, r=1: x.norm(dim=1) - r])
+def test_a_residual_need_not_take_the_condition(circle, law):
+    data = circle.sample(300)
+    model = ct.fit(data, law, cond=data[:, 0], recipe=ct.Recipe(effort=0.004), progress=False)
+    assert np.allclose(np.hypot(*model.sample(5, cond=0.5, project=True).T), 1)
+
+
 @pytest.mark.parametrize("rate", [30.0, 1e30])
 def test_divergence_returns_no_model(circle, rate):
     recipe = ct.Recipe([ct.Stage(20, rate)], batch=32)

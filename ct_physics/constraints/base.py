@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..randomness import noise_like, pick
 
-# %% ../../nbs/3_tables/09_constraints.ipynb #678f2c83
+# %% ../../nbs/3_tables/09_constraints.ipynb #ad96d094
 type Residual = Callable[..., Tensor | Mapping[str, Tensor]]
 USE_TORCH = "Write it with torch operations on x, without NumPy, .item() or .detach()."
 
@@ -41,13 +41,15 @@ class Constraint:
     event: tuple[int, ...]
     grid: tuple[int, ...] = ()  # the last axes of `event`, for fields
     dtype: torch.dtype = torch.float64
+    conditional: bool = True  # whether the residual is given the condition
 
     def named(self, x: Tensor, cond: Tensor | None) -> dict[str, Tensor]:
         """The values of each named constraint; an unnamed one is called `residual`."""
         if len(x) == 1:  # a residual that ends in .squeeze() would lose a batch of one
             twice = torch.zeros(2, dtype=torch.long, device=x.device)
             return {name: r[:1] for name, r in self.named(x[twice], pick(cond, twice)).items()}
-        rows = [x.reshape(len(x), *self.event)] + ([] if cond is None else [cond])
+        rows = [x.reshape(len(x), *self.event)]
+        rows += [cond] if cond is not None and self.conditional else []
         out = self.residual(*(v.to(self.dtype, copy=True) for v in rows))
         parts = out if isinstance(out, Mapping) else {"residual": out}
         if not parts:

@@ -62,7 +62,7 @@ class Table(Space, name="table"):
         return f"a table with rows of shape {self.layout.event}"
 
 
-# %% ../../nbs/3_tables/03_spaces.ipynb #ff67ea53
+# %% ../../nbs/3_tables/03_spaces.ipynb #cb9ddf17
 QUANTILES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
 
 
@@ -98,7 +98,7 @@ class Field(Space, name="field"):
         made, known = (self.split(rows).unbind(1) for rows in (x, real))
         for name, v, true in zip(self.names, made, known, strict=True):
             centre, spread = true.mean(), true.std() + 1e-6 * true.abs().mean() + 1e-300
-            z = ((v - centre) / spread).float()
+            z = ((v - centre) / spread).clamp(-1e9, 1e9).float()
             found |= {f"{name}: {k}": s for k, s in field_statistics(z.view(-1, *self.grid))}
             z = z - z.mean(1, keepdim=True)
             if previous is not None:
