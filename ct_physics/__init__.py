@@ -22,11 +22,11 @@ __all__ = [
     "Term",
 ]
 
-# %% ../nbs/reference.ipynb #6d1c402e
+# %% ../nbs/reference.ipynb #77d8a0f3
 # Importing a piece is what makes its name known to a recipe.
-from .methods import consistency, pidm  # noqa: F401
-from .networks import mlp, unet  # noqa: F401
-from .terms import coverage, physics, sensing  # noqa: F401
+from .methods import consistency, flow, pidm  # noqa: F401
+from .networks import mlp, patches, unet  # noqa: F401
+from .terms import coverage, physics, sensing, statistics  # noqa: F401
 
 # isort: split
 from .constraints.differences import Grid

@@ -139,7 +139,7 @@ def test_no_row_stands_in_the_file(quick_fit, tmp_path, case):
 
 @pytest.mark.parametrize("shape", [(20, 60), (30, 1, 16, 16)])
 def test_few_rows_span_no_subspace_that_tells_members(quick_fit, shape):
-    """Samples of a model that held the span of its rows would lie in it, and outsiders would not."""
+    """If a model held the span of its rows, its samples would lie in it, and outsiders not."""
     both = np.random.default_rng(0).standard_normal((2, *shape)).cumsum(-1).cumsum(-1)
     model = quick_fit(both[0], recipe=ct.Recipe(effort=0.004))
     samples = torch.from_numpy(model.sample(600, seed=0)).flatten(1)

@@ -60,7 +60,7 @@ class Constraint:
         return torch.cat(list(self.named(x, cond).values()), 1)
 
 
-# %% ../../nbs/3_tables/09_constraints.ipynb #7a9328ec
+# %% ../../nbs/3_tables/09_constraints.ipynb #0999fead
 def typical_change(change: Tensor, cell: Tensor | None = None, cells: int = 1) -> Tensor:
     """The mean size of the finite, non-zero entries of `change`, `(N, m)`, as `(cells, m)`."""
     size = change.abs().nan_to_num(0.0, 0.0)
@@ -79,7 +79,9 @@ def smooth_noise(x: Tensor, spread: Tensor, shape: tuple[int, ...]) -> Tensor:
     for axis, nodes in enumerate(shape[1:], 2):
         turns = 3 * noise_like(varying[..., :1], axis) + torch.arange(nodes).to(x) / nodes
         wave = torch.cos(2 * math.pi * turns)
-        moves = moves * (wave if len(shape) == 2 else wave.unsqueeze(5 - axis))
+        moves = moves * wave.view(
+            *moves.shape[:2], *[1] * (axis - 2), -1, *[1] * (len(shape) - axis)
+        )
     return moves.flatten(1)
 
 

@@ -24,16 +24,16 @@ def with_ghosts(u: Tensor, periodic: bool, degree: int) -> Tensor:
     return torch.cat([first[..., None], u, last[..., None]], -1)
 
 
-# %% ../../nbs/4_fields/01_differences.ipynb #5087cdf2
+# %% ../../nbs/4_fields/01_differences.ipynb #3d228527
 class Grid:
-    """Second-order differences over the last one or two axes of a tensor.
+    """Second-order differences over the last one to three axes of a tensor.
 
-    `Grid(dx)` is a line and `Grid(dx, dy)` a plane, with the spacings in the order of the axes.
+    `Grid(dx)` is a line and `Grid(dx, dy, dz)` a volume, with spacings in the order of the axes.
     `periodic` lists the axes that wrap round; their first node is not repeated at the end.
     """
 
     def __init__(self, *spacing: float, periodic: Sequence[int] = ()) -> None:
-        whole_number("The number of spacings", len(spacing), 1, 2)
+        whole_number("The number of spacings", len(spacing), 1, 3)
         self.spacing = [number("A spacing", h, 1e-150) for h in spacing]
         self.axes = range(len(spacing))
         self.periodic = [whole_number("A periodic axis", a, 0, self.axes[-1]) for a in periodic]

@@ -15,8 +15,8 @@ import torch
 from torch import Tensor
 lazy import narwhals as nw
 
-# %% ../../nbs/3_tables/01_inputs.ipynb #789c1254
-MAX_ENTRIES = 16_384  # in one row
+# %% ../../nbs/3_tables/01_inputs.ipynb #0c0dfe3a
+MAX_ENTRIES = 2**17  # in one row
 MAX_VALUES = 2**28  # in all rows: 2 GiB of float64
 
 

@@ -38,7 +38,7 @@ from .records import packed
 lazy from ..training.runs import Fitting
 
 
-# %% ../../nbs/6_fitting/16_format1.ipynb #a1787b31
+# %% ../../nbs/6_fitting/16_format1.ipynb #affa58d6
 def format1_axes(event: Sequence[int]) -> int:
     """Format 1 saved no space, and read one off the shape."""
     shape = (1, *event) if len(event) == 2 and min(event) > 8 else event
@@ -48,7 +48,13 @@ def format1_axes(event: Sequence[int]) -> int:
 
 def format1_settings(recipe: Recipe, space: Space) -> Recipe:
     """`recipe`, treating rows as format 1 did."""
-    return filled(recipe, axes=format1_axes(space.layout.event), keep_outliers=True, private=False)
+    recipe = filled(recipe, method="consistency", keep_outliers=True, private=False)
+    return filled(recipe, axes=format1_axes(space.layout.event), periodic=(), snap=False)
+
+
+def format1_network(old: dict[str, Tensor]) -> str:
+    """The network that `fit` chose for the run with these tensors."""
+    return "basis" if "f/decoder.place" in old else "conv" if "f/net.place" in old else "gated"
 
 
 def format1_space(old: dict[str, Any]) -> Space:
@@ -106,7 +112,7 @@ def format1_generator(header: dict[str, Any], old: dict[str, Tensor], recipe: Re
     else:
         frames = Frames(old["frames/centre"], old["frames/basis"], shape, recipe.units)
         transform, shapes = Chain((logs, frames)), Shapes(shape, cond_shape, space.grid, len(share))
-    kind, method = Network.named(recipe.network or "gated"), Method.named(recipe.method)
+    kind, method = Network.named(recipe.network or "gated"), Method.named(recipe.method or "")
     net = kind(shapes, **recipe.of(kind)) if recipe.network else nn.Module()
     parts = Cells(share), shapes, space, fixed["spread"], cond_space, cond_transform, limits
     return Generator(method(net, **recipe.of(method)), transform, *parts)
@@ -124,7 +130,7 @@ def migrated_model(header: dict[str, Any], old: dict[str, Tensor]) -> tuple[Any,
     return {k: packed(v, tensors) for k, v in new.items()} | {"columns": PROGRESS + LOSSES}, tensors
 
 
-# %% ../../nbs/6_fitting/16_format1.ipynb #6b7aeb73
+# %% ../../nbs/6_fitting/16_format1.ipynb #2eda886b
 def format1_differences(known: dict[str, str], fitting: Fitting) -> list[str]:
     """In what the run of `fitting` differs from the one with the identity `known`."""
     training, data, values = fitting.training, fitting.training.data, []
@@ -136,7 +142,7 @@ def format1_differences(known: dict[str, str], fitting: Fitting) -> list[str]:
     recipe, stages = training.recipe, []
     for stage in recipe.stages:
         stages.append(vars(stage) | {"physics": stage.physics, "coverage": stage.coverage})
-        del stages[-1]["weights"]
+        del stages[-1]["weights"], stages[-1]["distil"]
     old = Consistency.defaults() | Physics.defaults() | Coverage.defaults()
     size = data.x.shape[1]
     width = 16 if recipe.axes else 64 if size <= 12 else 128 if size <= 128 else 256

@@ -17,7 +17,7 @@ from ..randomness import mix, pick
 from ..transforms.base import Chain
 
 
-# %% ../../nbs/1_method/10_batches.ipynb #fa6762b8
+# %% ../../nbs/1_method/10_batches.ipynb #15157ef1
 @dataclass(frozen=True)
 class Dataset:
     """All the rows, on the training device."""
@@ -28,6 +28,7 @@ class Dataset:
     cond: Tensor | None = None  # in the user's units
     targets: Tensor | None = None  # what a trained transform must make of `u`
     constraint: Constraint | None = None
+    grid: tuple[int, ...] = ()  # of fields
 
     def epoch(self, batch: int, group: int, seed: int) -> Tensor:
         """Shuffled row numbers, `(batches, batch)`; rows that fill no batch sit it out."""

@@ -50,7 +50,15 @@ def field_stages(
     return tuple(copy.replace(s, updates=math.ceil(share * updates)) for s, share in pairs)
 
 
-# %% ../../nbs/6_fitting/11_defaults.ipynb #0a1c959a
+# %% ../../nbs/6_fitting/11_defaults.ipynb #54bcadc8
+def flow_stages(rows: int, effort: float, grid: bool) -> tuple[Stage, ...]:
+    """The teacher's stage and the student's."""
+    updates = math.ceil(effort * min(3500, 5 * rows))
+    teacher, weights = Stage(updates, 5e-3, "muon", anneal=True), {"physics": 2, "statistics": grid}
+    return teacher, copy.replace(teacher, distil=12, second_step=0.125, weights=weights)
+
+
+# %% ../../nbs/6_fitting/11_defaults.ipynb #d7d1ad04
 def filled(recipe: Recipe, **blanks: Any) -> Recipe:
     """`recipe` with each of `blanks` that it leaves open."""
     return copy.replace(recipe, **{k: v for k, v in blanks.items() if getattr(recipe, k) is None})
@@ -61,11 +69,17 @@ def completed(recipe: Recipe, rows: Rows, sees: str, decoder: Decoder | None) ->
     size, cond = rows.x.shape[1], rows.cond is not None
     # Few different rows are soon memorised, however often they are repeated.
     different = round(float(repeats(rows.x).reciprocal().sum())) if recipe.private else len(rows.x)
-    on_nodes = bool(rows.space.grid) and sees == "entries"
+    on_nodes = bool(rows.space.grid) and sees in ("entries", "spectrum")
     cells = sees == "cells" and not cond and recipe.cells > 1
     stages = default_stages(different, size, cells, recipe.effort)
     if on_nodes or decoder:
         stages = field_stages(different, recipe.effort, decoder, cond)
+    if recipe.method == "flow":
+        stages, nodes = flow_stages(different, recipe.effort, on_nodes), math.prod(rows.space.grid)
+        # A large field holds many examples of its own texture.
+        recipe = filled(
+            recipe, batch=(32 if nodes < 2048 else 16 if nodes < 8192 else 8) if on_nodes else 256
+        )
     if sees in ("axes", "cells"):
         wide = 64 if size <= 12 else 128 if size <= 128 else 256
         recipe = filled(recipe, width=32 if size <= 3 and cells else wide)

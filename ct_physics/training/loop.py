@@ -20,7 +20,7 @@ from .batches import Dataset
 from .recipes import Recipe
 from .stage import StageRun
 
-# %% ../../nbs/1_method/13_training.ipynb #18a1da81
+# %% ../../nbs/1_method/13_training.ipynb #c3823606
 BLOCK = 100  # updates between two looks at the loss
 PROGRESS = ("stage", "update", "levels", "rate")
 LOSSES = ("consistency", "regression", "physics", "coverage")  # in every history, if only as zeros
@@ -45,7 +45,7 @@ class Training:
     def begin(self, generator: Generator) -> None:
         """Set up the first unfinished stage, starting from a copy of `generator`."""
         if stages := self.recipe.stages[len(self.results) :]:
-            self.run = StageRun(generator, self.data, self.recipe, stages[0], self.terms)
+            self.run = StageRun(generator, self.data, self.recipe, stages[0], self.terms, self.seed)
 
     @property
     def generator(self) -> Generator:
@@ -78,7 +78,7 @@ class Training:
             self.results.append(copy.deepcopy(self.run.generator))
             self.results[-1].load_state_dict(weights)
         if len(self.results) < len(self.recipe.stages):
-            self.begin(self.run.generator)
+            self.begin([self.run.generator, *self.results][-1])
             self.run.restore(state)
 
     def __iter__(self) -> Iterator[dict[str, float]]:

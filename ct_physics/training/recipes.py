@@ -14,7 +14,7 @@ from ..pieces import PIECES, Piece, checked_setting, declarations
 from ..terms.base import Term
 
 
-# %% ../../nbs/1_method/09_recipes.ipynb #d1d443c4
+# %% ../../nbs/1_method/09_recipes.ipynb #9dd67394
 @dataclass(frozen=True, init=False)
 class Stage:
     """A run of updates with one optimiser. Any other keyword is the weight of a loss term."""
@@ -29,6 +29,7 @@ class Stage:
     second_step: float  # ours: share of the batch on which the terms see a second step too
     anneal: bool  # ours: take the rate down to zero in a straight line
     weight_decay: float  # ours: Adam shrinks each weight by this times the rate
+    distil: int  # ours: learn in one step what the flow of the stage before does in so many
     weights: Mapping[str, float]  # of the terms that are on, by name
 
     def __init__(
@@ -44,6 +45,7 @@ class Stage:
         second_step: float = 0.0,
         anneal: bool = False,
         weight_decay: float = 0.0,
+        distil: int = 0,
         weights: Mapping[str, float] = frozendict(),
         **terms: float,
     ) -> None:
@@ -60,6 +62,7 @@ class Stage:
             second_step=number("second_step", second_step, 0, 1),
             anneal=flag("anneal", anneal),
             weight_decay=number("weight_decay", weight_decay, 0),
+            distil=whole_number("distil", distil, 0, 1000),
             weights=frozendict({name: terms[name] for name in sorted(terms) if terms[name]}),
         )
 
@@ -74,7 +77,7 @@ class Stage:
         return self.rate * self.decay ** (update // self.decay_every) * remaining
 
 
-# %% ../../nbs/1_method/09_recipes.ipynb #25ec64b9
+# %% ../../nbs/1_method/09_recipes.ipynb #a3bd0083
 @dataclass(frozen=True, init=False)
 class Recipe:
     """Everything that decides how a model is trained. Any other keyword is a piece's setting."""
@@ -82,7 +85,7 @@ class Recipe:
     stages: tuple[Stage, ...]  # empty: `fit` chooses two stages to suit the data
     effort: float  # multiplies the length of those two; no effect if `stages` is given
     batch: int | None  # None, here and below: `fit` chooses
-    method: str
+    method: str | None
     network: str | None
     group: int | None  # ours: rows that the coverage term compares at a time
     compile: bool  # worth its start-up cost in runs of several minutes
@@ -94,7 +97,7 @@ class Recipe:
         stages: Iterable[Stage] = (),
         effort: float = 1.0,
         batch: int | None = None,
-        method: str = "consistency",
+        method: str | None = None,
         network: str | None = None,
         *,
         group: int | None = None,
@@ -108,7 +111,7 @@ class Recipe:
             stages=tuple(stages),
             effort=number("effort", effort, 1e-4),
             batch=None if batch is None else whole_number("batch", batch, 1, 2**20),
-            method=Method.named(method).name,
+            method=None if method is None else Method.named(method).name,
             network=None if network is None else Network.named(network).name,
             group=None if group is None else whole_number("group", group, 1, 4096),
             compile=flag("compile", compile),

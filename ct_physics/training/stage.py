@@ -31,12 +31,18 @@ def as_one(weights: list[Tensor]) -> list[Tensor]:
     return [flat]
 
 
-# %% ../../nbs/5_speed/03_stage.ipynb #20d69302
+# %% ../../nbs/5_speed/03_stage.ipynb #00d2faf8
 class StageRun:
     """One stage in progress: a copy of the generator, its moving average, and the optimisers."""
 
     def __init__(
-        self, generator: Generator, data: Dataset, recipe: Recipe, stage: Stage, terms: Terms
+        self,
+        generator: Generator,
+        data: Dataset,
+        recipe: Recipe,
+        stage: Stage,
+        terms: Terms,
+        seed: int = 0,
     ) -> None:
         self.data, self.recipe, self.stage, self.group = data, recipe, stage, recipe.group or 1
         self.terms = {name: term for name, term in terms.items() if name in stage.weights}
@@ -52,6 +58,8 @@ class StageRun:
         if self.ranks > 1:  # a user's network may have been initialised differently on each
             for tensor in self.generator.state_dict().values():
                 distributed.broadcast(tensor, 0)
+        rows = Batch(data, torch.arange(len(data.u), device=data.u.device), generator.transform)
+        self.deal = self.generator.method.dealer(rows, self.generator, seed)
 
     def laid_out(self, generator: Generator) -> tuple[list[Tensor], int, list[Tensor]]:
         """The weights to train, how many of them are now in one tensor, and what is stepped."""
@@ -92,7 +100,7 @@ class StageRun:
 
     def update(self, k: int, rows: Tensor, check: bool = False) -> dict[str, Tensor] | None:
         """Make this stage's update number `k` on the batch `rows`; return the losses."""
-        draws = [rows, *self.generator.method.draws(self.data.u[rows], k)]
+        draws = self.deal(rows, k)
         if self.ranks > 1:
             draws = shard(draws, self.group, self.rank, self.ranks)
         quick = self.recipe.compile or self.recipe.cuda_graph

@@ -61,7 +61,7 @@ class WaveLayer(nn.Module):
         return torch.addmm(torch.addmm(h, self.local, y).view(-1, points), spread, waves).view_as(h)
 
 
-# %% ../../nbs/4_fields/08_decoder.ipynb #7ba2a910
+# %% ../../nbs/4_fields/08_decoder.ipynb #d3472502
 class Decoder(Transform, name="decoder"):
     """Between the coefficients of every channel and the latents that the network draws."""
 
@@ -75,9 +75,10 @@ class Decoder(Transform, name="decoder"):
     trained = True
 
     def __post_init__(self) -> None:
-        basis, lift, width, plane = self.basis, self.lift, 24, len(self.basis.grid) == 2
-        points = [min(n, 16 if plane else 64) for n in basis.grid]
-        self.waves = reduce(torch.kron, [cosines(n, 6 if plane else 24) for n in points]).to(lift)
+        basis, lift, width = self.basis, self.lift, 24
+        most, waves = [(64, 24), (16, 6), (8, 4)][len(basis.grid) - 1]
+        points = [min(n, most) for n in basis.grid]
+        self.waves = reduce(torch.kron, [cosines(n, waves) for n in points]).to(lift)
         eye, size = torch.eye(len(lift)).to(lift), self.waves.shape[1]
         tables = [torch.cat([lift, eye[:, -1:]], 1) @ feature_table(basis, points).flatten(1)]
         if self.cond_basis is not None:

@@ -16,7 +16,7 @@ from .components import Components
 from .frames import principal_axes
 
 
-# %% ../../nbs/4_fields/07_latents.ipynb #7b033fd4
+# %% ../../nbs/4_fields/07_latents.ipynb #4f8ddd80
 def design_matrix(*parts: Tensor | None) -> Tensor:
     """The parts that exist, flattened side by side, and a column of ones."""
     present = [part.flatten(1) for part in parts if part is not None]
@@ -30,13 +30,16 @@ def regression(inputs: Tensor, targets: Tensor) -> Tensor:
     return solved
 
 
+MOST_LATENTS = 256
+
+
 def leading_axes(left: Tensor, dropped: float) -> tuple[Tensor, Tensor]:
     """Whitening axes for all but the share `dropped` of the rows' variance, and their shares."""
     if left.square().sum() < 1e-6 * len(left):  # nothing is random: keep one idle latent
         return left.new_zeros(left.shape[1], 1), left.new_ones(1)
     variances, axes = principal_axes(left)
     shares = variances / variances.sum()
-    count = min(int((shares.cumsum(0) < 1 - dropped).sum()) + 1, 256, len(left) // 2)
+    count = min(int((shares.cumsum(0) < 1 - dropped).sum()) + 1, MOST_LATENTS, len(left) // 2)
     return axes[:count].T / variances[:count].sqrt(), shares[:count]
 
 
