@@ -12,15 +12,16 @@ from torch import Tensor
 
 from ..randomness import noise_like, pick
 
-# %% ../../nbs/3_tables/09_constraints.ipynb #ad96d094
+# %% ../../nbs/3_tables/09_constraints.ipynb #65d0d28e
 type Residual = Callable[..., Tensor | Mapping[str, Tensor]]
 USE_TORCH = "Write it with torch operations on x, without NumPy, .item() or .detach()."
 
 
 def as_columns(name: str, r: object, rows: int) -> Tensor:
+    r = torch.view_as_real(r.resolve_conj()) if isinstance(r, Tensor) and r.is_complex() else r
     if not isinstance(r, Tensor) or not r.is_floating_point():
         raise TypeError(
-            f"The residual must return a real floating-point torch tensor, or a dict of them, but "
+            f"The residual must return a floating-point torch tensor, or a dict of them, but "
             f"{name!r} is {getattr(r, 'dtype', '')} {type(r).__module__}.{type(r).__name__}. "
             f"{USE_TORCH} An inequality g(x) <= 0 is torch.relu(g(x))."
         )

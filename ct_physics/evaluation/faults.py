@@ -69,7 +69,7 @@ def some(found: list[str]) -> str:
     return "; ".join(found[:3]) + (f" (and {len(found) - 3:,} more)" if len(found) > 3 else "")
 
 
-# %% ../../nbs/6_fitting/20_faults.ipynb #678a52e6
+# %% ../../nbs/6_fitting/20_faults.ipynb #5da1629e
 def too_near(made: Tensor, usual: Tensor, factor: int = 1) -> bool:
     """Whether the distances `made` are tiny over `factor` times as often as the `usual` ones."""
     sizes = factor * -(-len(made) // 2), -(-len(usual) // 2)
@@ -84,11 +84,12 @@ def copy_faults(near: list[tuple[Tensor, Tensor]], z: Tensor, real: Tensor) -> l
     """`near` holds the `spacings` of the samples `z` from each set of known rows."""
     if any(too_near(*pair) for pair in near):
         return ["Copied rows: the samples repeat the data. Fit with Recipe(effort=0.3)."]
-    repeated = too_near(*(nearest(v[:2000], v, among=True)[0] for v in (z, real)), factor=4)
+    made, usual = (nearest(v[:2000], v, among=True)[0] for v in (z, real))
+    repeated = too_near(made, usual, factor=4)
     return ["Repeated rows: draw each afresh, or fit with lower physics weights."] * repeated
 
 
-# %% ../../nbs/6_fitting/20_faults.ipynb #09d98e0d
+# %% ../../nbs/6_fitting/20_faults.ipynb #c25f2395
 IGNORED = (
     "The condition is not followed: samples say less about it than the data do. Fit with more "
     "effort, and check that each row has its own condition."
@@ -112,5 +113,5 @@ def distribution_faults(
 def with_remedy(faults: list[str], space: Space) -> list[str]:
     """These share their causes, so only the last of them names the remedy."""
     remedy = " Fit with more rows or more effort, or with lower physics weights."
-    rough = " If the data have fronts, phases or fine eddies, the default cannot draw them."
+    rough = ' For fronts, phases or fine eddies, use Recipe(network="unet").'
     return faults and [*faults[:-1], faults[-1] + remedy + rough * bool(space.grid)]

@@ -24,7 +24,7 @@ from .generator import Generator
 from .sampler import Sampler
 lazy from ..storage.format1 import migrated_model
 
-# %% ../../nbs/6_fitting/10_model.ipynb #be6911f2
+# %% ../../nbs/6_fitting/10_model.ipynb #7335c450
 NOTES = ("recipe", "data_digest", "floors", "undefined")  # saved beside the generator
 
 
@@ -92,7 +92,8 @@ class Model:
 
     def __repr__(self) -> str:
         updates = int(self.history["update"].max(initial=0))
-        return f"<ct_physics.Model: {self.generator.space}, {updates:,} updates>"
+        found = f"{self.generator.space}{self.generator.values or ''}"
+        return f"<ct_physics.Model: {found}, {updates:,} updates>"
 
 
 # %% ../../nbs/6_fitting/10_model.ipynb #273f7621

@@ -37,7 +37,7 @@ def table_projector(constraint: Constraint, spread: Tensor, values: int) -> Proj
     return projector
 
 
-# %% ../../nbs/6_fitting/09_sampler.ipynb #edb88e89
+# %% ../../nbs/6_fitting/09_sampler.ipynb #53de7c70
 @dataclass
 class Sampler:
     """Draws rows in the user's units, `(n, D)`, a chunk at a time."""
@@ -52,10 +52,14 @@ class Sampler:
         few = None if cond is None else cond[torch.arange(19) % len(cond)].to(generator.spread)
         x = generator.draw(19, few, self.steps, 0).clone()
         constraint = callable_constraint(residual, generator.space, x, few)
+        spread = generator.spread
+        if generator.values is not None:  # a channel with levels must stay on them
+            free = spread.new_tensor(generator.values.continuous)[:, None]
+            spread = (generator.space.split(spread[None]) * free).flatten()
         if is_large(constraint, values := constraint(x, few).shape[1]):
             known = recipe.determined or (), self.model.floors, recipe.positive or ()
-            return FieldProjector(constraint, x, few, generator.spread, *known)
-        return table_projector(constraint, generator.spread, values)
+            return FieldProjector(constraint, x, few, spread, *known)
+        return table_projector(constraint, spread, values)
 
     def projected(
         self, n: int, cond: Tensor | None, seed: int, onto: Projector, allowed: float

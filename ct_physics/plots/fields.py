@@ -13,27 +13,29 @@ lazy from matplotlib.figure import Figure
 from .points import panels
 
 
-# %% ../../nbs/4_fields/12_plots.ipynb #55af411f
+# %% ../../nbs/4_fields/12_plots.ipynb #edea2a86
 def draw_fields(
     axes: Sequence[Axes], fields: Mapping[str, Tensor], label: str = "", *spanning: Tensor
 ) -> None:
     """Draw each of `fields` under its name, on one scale that takes in `spanning` too."""
-    values = torch.cat([v.flatten() for v in (*fields.values(), *spanning)]).nan_to_num(0, 0, 0)
+    values = torch.cat([v.flatten() for v in (*fields.values(), *spanning)])
+    values = values[values.isfinite()] if values.isfinite().any() else torch.zeros(1)
     low, high = float(values.min()), float(values.max())
     for ax, (name, field) in zip(axes, fields.items(), strict=True):
         ax.set_title(name, fontsize=9, parse_math=False)
+        field = field[len(field) // 2] if field.ndim == 3 else field  # a volume is cut in half
         if field.ndim == 1:
             ax.plot(field)
             ax.update_datalim([(0, low), (0, high)])
             ax.set(xlabel="node", ylabel=label)
         else:
-            shown = ax.imshow(field, vmin=low, vmax=high, origin="lower", aspect="auto")
+            shown = ax.imshow(field.numpy(), vmin=low, vmax=high, origin="lower", aspect="auto")
             ax.set(xticks=[], yticks=[])
     if field.ndim == 2:
         axes[0].figure.colorbar(shown, ax=list(axes), label=label, aspect=12, pad=0.03)
 
 
-# %% ../../nbs/4_fields/12_plots.ipynb #5ec19faa
+# %% ../../nbs/4_fields/12_plots.ipynb #3b6cfbb4
 def as_map(r: Tensor, grid: Sequence[int]) -> Tensor:
     """One row's residual as a picture, if it can be one."""
     r, nodes = r.squeeze(), torch.Size(grid).numel()
@@ -53,7 +55,9 @@ def plot_fields(samples: Tensor, data: Tensor | None, residuals: Mapping[str, Te
         means = {f"mean of {name}": x[:, c].mean(0) for name, x in sets.items()}
         spreads = {f"spread of {name}": x[:, c].std(0, correction=0) for name, x in sets.items()}
         # On a scale of its own, the noise in a flat mean would look like a fault.
-        span = samples[:, c].mean() + spreads["spread of samples"].mean() * torch.tensor([-1, 1])
+        span = samples[:, c].nanmean() + spreads["spread of samples"].nanmean() * torch.tensor(
+            [-1, 1]
+        )
         for group, ends in [(examples, span), (means, span), (spreads, 0 * span)]:
             draw_fields(row[: len(group)], group, "", ends)
             row = row[len(group) :]

@@ -33,12 +33,12 @@ def check_size(name: str, shape: Sequence[int]) -> None:
         )
 
 
-# %% ../../nbs/3_tables/01_inputs.ipynb #531886a6
+# %% ../../nbs/3_tables/01_inputs.ipynb #3736d1b8
 def plain_label(label: Any) -> Any:
     """A column label as something that JSON can hold."""
+    label = label.tolist() if isinstance(label, np.generic | np.ndarray) else label
     if isinstance(label, tuple | list):
         return tuple(map(plain_label, label))
-    label = label.item() if isinstance(label, np.generic) else label
     return label if isinstance(label, str | int | float) else str(label)
 
 
@@ -51,23 +51,26 @@ def columns_of(values: Any) -> list[tuple[Any, Any]] | None:
     return None
 
 
-def as_array(name: str, values: Any) -> np.ndarray:
-    """Any container as a NumPy array of real numbers, with NaN where a value is missing."""
+def as_array(name: str, values: Any, waves: bool = False) -> np.ndarray:
+    """Any container as a NumPy array of real numbers, with NaN where a value is missing.
+
+    With `waves`, complex fields `(N, *event)` become `(N, 2, *event)`: real, then imaginary.
+    """
     check_size(name, getattr(values, "shape", ()))
     if columns := columns_of(values):
         parts = [as_array(f"column {label!r} of {name}", c).ravel() for label, c in columns]
         return np.stack(np.broadcast_arrays(*parts), 1)
-    if is_a(values, "xarray", "Dataset"):
-        raise TypeError(f"{name} is a Dataset; pass its .to_dataarray().transpose(rows, ...).")
     if is_a(values, "pandas", "Series") and values.dtype.kind in "biuf":
         values = values.to_numpy(np.float64, na_value=np.nan)
     if isinstance(values, Tensor):
-        values = values.detach().cpu()
+        values = values.detach().cpu().resolve_conj()
         values = (values.double() if values.is_floating_point() else values).numpy()
     try:
         array = np.ma.asarray(values)
     except ValueError as error:
         raise ValueError(f"The rows of {name} differ in length; give each as many.") from error
+    if waves and array.dtype.kind == "c" and math.prod(array.shape[1:]) >= 16:
+        array = np.ma.stack([array.real, array.imag + 0 * array.real], 1)
     objects = array.dtype == object and all(isinstance(v, Real | Decimal) for v in array.flat)
     if not (objects or array.dtype.kind in "biuf"):
         raise TypeError(
@@ -77,14 +80,21 @@ def as_array(name: str, values: Any) -> np.ndarray:
     return np.asarray(np.ma.filled(array.astype(np.float64, order="C"), np.nan))
 
 
-# %% ../../nbs/3_tables/01_inputs.ipynb #5f5b99d9
-def as_numbers(name: str, values: Any) -> Tensor:
-    """A float64 copy of `values` on the CPU. Raises unless every entry is a finite number."""
-    array = np.require(as_array(name, values), requirements=["C", "W", "O"])
+# %% ../../nbs/3_tables/01_inputs.ipynb #9c42562e
+def as_numbers(name: str, values: Any, waves: bool = False, land: Any = False) -> Tensor:
+    """A float64 copy of `values` on the CPU. Raises unless it is finite, except on `land`.
+
+    `land` is a mask for one row, or None to take the cells that are NaN in every field.
+    """
+    array = np.require(as_array(name, values, waves), requirements=["C", "W", "O"])
     check_size(name, array.shape)
     if array.size == 0:
         raise ValueError(f"{name} is empty, with shape {array.shape}; pass rows of numbers.")
     finite = np.isfinite(np.atleast_1d(array))
+    if land is None:
+        land = array.ndim > 2 and finite.any() and np.isnan(array).all(0)
+    if array.shape[array.ndim - np.ndim(land) :] == np.shape(land):
+        finite |= land
     if not finite.all():
         row, *rest = map(int, np.unravel_index(finite.argmin(), finite.shape))
         column = ", ".join(map(str, rest or [0]))

@@ -14,7 +14,7 @@ from ..training.recipes import Recipe
 from .base import Term
 from .coverage import kernel
 
-# %% ../../nbs/4_fields/19_statistics.ipynb #8833c4f0
+# %% ../../nbs/4_fields/19_statistics.ipynb #c42b5e28
 FAINT = 2e-3  # of a channel's spread: smaller differences are not told apart
 
 
@@ -25,7 +25,10 @@ def summary(z: Tensor, rings: Tensor) -> Tensor:
     shares = 0, 0.01, 0.1, 0.5, 0.9, 0.99, 1
     quantiles = torch.stack([ordered[..., round(q * (nodes - 1))] for q in shares], 2)
     power = torch.view_as_real(torch.fft.rfftn(z, dim=dims, norm="ortho")).square().flatten(2)
-    found = [quantiles, (quantiles.diff() + FAINT).log(), (power @ rings + FAINT**2 / 4).log() / 2]
+    found = [
+        quantiles,
+        *((v + FAINT**2).log() / 2 for v in (quantiles.diff() ** 2, 4 * power @ rings)),
+    ]
     for v in (z.diff(order, dim).flatten(2) for dim in dims for order in (1, 2)):
         square = v.square() + FAINT**2
         size, variance = square.sqrt(), square.mean(2)
@@ -43,10 +46,10 @@ def ring_means(grid: tuple[int, ...]) -> Tensor:
     radius = torch.stack(torch.meshgrid(waves, indexing="ij")).norm(dim=0).flatten()
     ring = (radius * min(max(grid), 48)).round().repeat_interleave(2)
     member = (ring[:, None] == ring.unique()).float()
-    return member / member.sum(0)
+    return torch.div(member, member.sum(0))
 
 
-# %% ../../nbs/4_fields/19_statistics.ipynb #961d588f
+# %% ../../nbs/4_fields/19_statistics.ipynb #0b3f5f47
 class Statistics(Term, name="statistics"):
     """The MMD between the summaries of samples and those of the data."""
 
@@ -71,10 +74,6 @@ class Statistics(Term, name="statistics"):
         return summary(z.float(), self.rings)
 
     def forward(self, u: Tensor, batch: Batch) -> Tensor:
-        leaf, n = u.detach().requires_grad_(), len(u)
-        made = ((self.summaries(batch.decode(leaf)) - self.mean) @ self.whiten)[None]
-        among = kernel(made, made)[0] * (1 - torch.eye(n, device=u.device))
-        loss = among.sum() / max(1, n * (n - 1)) - 2 * kernel(made, self.real[None]).mean()
-        (slope,) = torch.autograd.grad(loss, leaf)
-        slope = slope / (slope.norm() * u.numel() ** 0.5 + 1e-30)
-        return loss.detach() + (slope * (u - u.detach())).sum()
+        made = ((self.summaries(batch.decode(u)) - self.mean) @ self.whiten)[None]
+        among = kernel(made, made)[0] * (1 - torch.eye(n := len(u), device=u.device))
+        return among.sum() / max(1, n * (n - 1)) - 2 * kernel(made, self.real[None]).mean()

@@ -34,7 +34,7 @@ from .recipes import Recipe
 from .survey import reduced, reduced_basis, surveyed
 
 
-# %% ../../nbs/6_fitting/12_assembly.ipynb #69ae1f96
+# %% ../../nbs/6_fitting/12_assembly.ipynb #aaf3e1ac
 def logarithm(rows: Rows, recipe: Recipe) -> Logarithm:
     """Of the channels of a field, or the columns of a table, that the recipe declares positive."""
     v = rows.space.split(rows.x)
@@ -175,7 +175,7 @@ def assembled(
     spread = torch.cat([centre_and_spread(part)[1] for part in rows.x.split(512, 1)])
     limits = None if rows.cond is None else condition_limits(rows.cond)
     parts = transform, prior, shapes, space, spread, rows.cond_space, cond_transform, limits
-    return Generator(method(net, **recipe.of(method)), *parts), recipe, cell
+    return Generator(method(net, **recipe.of(method)), *parts, values), recipe, cell
 
 
 # %% ../../nbs/6_fitting/12_assembly.ipynb #24e9feff

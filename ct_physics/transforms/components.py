@@ -40,7 +40,7 @@ class Components(Transform, name="components"):
         return scaled.mul_(self.scale[:, None]).add_(self.centre).flatten(1)
 
 
-# %% ../../nbs/4_fields/04_basis.ipynb #c71bf864
+# %% ../../nbs/4_fields/04_basis.ipynb #c36f3342
 MOST_MODES = 512  # for each channel
 
 
@@ -58,7 +58,7 @@ def channel_modes(v: Tensor, most: int, copies: Tensor | None) -> tuple[Tensor, 
             return channel_modes(torch.cat([unseen, seen * ~lone[:, None]]), count, None)
     kept, total = shapes[:, :count], unseen.square().sum()
     missed = float((total - (unseen @ kept).square().sum()) / total.clamp_min(1e-30))
-    return (kept * sizes[:count] / math.sqrt(len(seen))).T.float(), missed
+    return (kept * v.any(0)[:, None] * sizes[:count] / math.sqrt(len(seen))).T.float(), missed
 
 
 def fit_components(

@@ -15,13 +15,13 @@ from ..priors.base import Context
 from ..randomness import some_rows
 from .base import Transform
 
-# %% ../../nbs/4_fields/14_values.ipynb #d87ddb46
+# %% ../../nbs/4_fields/14_values.ipynb #333f93a7
 MOST_LEVELS = 16
 
 
 def levels_of(v: Tensor) -> Tensor:
     """The values of a channel, `(N, nodes)`, if it has few; otherwise none."""
-    found = v[some_rows(v, 8)].unique()
+    found: Tensor = v[some_rows(v, 8)].unique()
     found = v.unique() if len(found) <= MOST_LEVELS else found
     return found if len(found) <= MOST_LEVELS else found[:0]
 
@@ -32,7 +32,13 @@ def upper_bound(peaks: Tensor, spread: Tensor) -> float:
     return float(top[0]) if top[0] - top[-1] < 0.05 * spread else math.inf
 
 
-# %% ../../nbs/4_fields/14_values.ipynb #b1b5f2d3
+# %% ../../nbs/4_fields/14_values.ipynb #d319e7ea
+def rounded(v: Tensor, levels: Tensor) -> Tensor:
+    reach = (levels[-1] - levels[0]) / 4
+    v = v.clamp(levels[0] - reach, levels[-1] + reach).contiguous()
+    return levels[torch.bucketize(v, levels[:-1].lerp(levels[1:], 0.5))] + (v - v.detach())
+
+
 class Values(Transform, name="values"):
     """Moves each entry to the nearest value that its channel can take."""
 
@@ -61,11 +67,10 @@ class Values(Transform, name="values"):
     def decode(self, u: Tensor, context: Context | None = None) -> Tensor:
         if not str(self):
             return u
-        found, channels = [], u.detach().reshape(len(u), len(self.levels), -1).unbind(1)
+        found, channels = [], u.reshape(len(u), len(self.levels), -1).unbind(1)
         for v, bounds, levels in zip(channels, self.bounds, self.levels, strict=True):
-            nearest = torch.bucketize(v.contiguous(), levels[:-1].lerp(levels[1:], 0.5).to(v))
-            found.append(levels.to(v)[nearest] if len(levels) else v.clamp(*bounds))
-        return torch.stack(found, 1).view(u.shape) + (u - u.detach())
+            found.append(rounded(v, levels.to(v)) if len(levels) else v.clamp(*bounds))
+        return torch.stack(found, 1).view(u.shape)
 
     def __str__(self) -> str:
         said = [f", channel {c} has {len(v)} levels" for c, v in enumerate(self.levels) if len(v)]

@@ -1,0 +1,118 @@
+"""The distilled flow, and how `fit` comes to choose it."""
+
+from copy import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from test_fit import without_physics
+
+import ct_physics as ct
+from ablations import PROBLEMS
+from ct_physics.problems.rough import Rocks, rocks
+from ct_physics.spaces.symmetries import is_periodic, is_stationary
+from ct_physics.training.runs import Fitting
+from ct_physics.transforms.values import Values
+from forgeries import blurred
+
+TINY = ct.Recipe(effort=0.004, network="unet", width=8, depth=1, batch=8)
+RANDOM = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(
+    ("task", "method"),
+    [(ct.problem(name, 24), "flow") for name in ("rocks", "eddies", "shocks")]
+    + [(PROBLEMS[name], "consistency") for name in ("Darcy", "Burgers", "soliton", "beam")],
+)
+def test_the_trial_tells_rough_from_smooth(task, method):
+    assert Fitting(task.sample(400), task.residual).recipe.method == method
+
+
+def test_a_smooth_field_that_no_gaussian_resembles_gets_the_flow():
+    """A basis holds both, so only the dependence among their latents tells them apart."""
+    gaussian = blurred(RANDOM.standard_normal((800, 1, 16, 16)), 1.5)
+    saturated = blurred(np.tanh(3 * gaussian / gaussian.std()), 0.7)
+    assert [Fitting(x).recipe.network for x in (gaussian, saturated)] == ["basis", "unet"]
+
+
+@given(st.integers(16, 45), st.floats(0.6, 2), st.floats(-1e3, 1e3), st.integers(0, 1))
+def test_periodic_axes_are_told_from_walls(nodes, width, offset, axis):
+    rings = blurred(np.random.default_rng(nodes).standard_normal((200, 1, 2 * nodes, nodes)), width)
+    fields = torch.from_numpy(rings[:, :, :nodes] + offset).transpose(2, 3 - axis)
+    assert is_periodic(fields, axis) and not is_periodic(fields, 1 - axis)
+    assert is_stationary(fields, axis)
+    forcing = fields.std() * torch.sin(2 * torch.pi * torch.arange(nodes) / nodes)
+    forced = fields + (forcing if axis else forcing[:, None])
+    assert is_periodic(forced, axis) and not is_stationary(forced, axis)
+
+
+@pytest.mark.parametrize(
+    ("name", "periodic"), [("rocks", ()), ("eddies", (0, 1)), ("shocks", (1,))]
+)
+def test_each_family_is_read_rightly_and_projected(name, periodic, tmp_path):
+    task = ct.problem(name, 24)
+    data = task.sample(400)
+    ct.fit(data, task.residual, recipe=TINY, progress=False).save(tmp_path / "model")
+    model = ct.load(tmp_path / "model", residual=task.residual)
+    assert model.recipe.periodic == periodic and ("periodic" in repr(model)) == bool(periodic)
+    rough, exact = (torch.from_numpy(model.sample(4, seed=0, project=p)) for p in (False, True))
+    assert task.residual(exact).abs().max() < 1e-4
+    if name == "rocks":
+        assert rough[:, 1].unique().tolist() == [1, 4] and torch.equal(rough[:, 1], exact[:, 1])
+    if name == "eddies":
+        assert task.residual(rough).std() < 1e-4 * rough.std()
+    if name == "shocks":
+        assert rough.sum(3).diff().abs().max() < 1e-4
+
+
+@given(st.floats(1e-6, 1e6), st.floats(-100, 100))
+def test_levels_and_bounds_are_found_in_any_units(unit, offset):
+    z = torch.from_numpy(np.random.default_rng(0).standard_normal((300, 50)))
+    fields = unit * (offset + torch.stack([z, z.relu(), z.sign() + (z > 1)], 1))
+    made = Values.fit(fields).decode(fields + unit * z.flip(0)[:, None])
+    assert made[:, 0].max() > fields[:, 0].max() and made[:, 0].min() < fields[:, 0].min()
+    assert made[:, 1].min() == fields[:, 1].min() and made[:, 1].max() > fields[:, 1].max()
+    assert torch.equal(made[:, 2].unique(), fields[:, 2].unique())
+
+
+def test_the_flow_of_a_gaussian_keeps_its_spread():
+    """An untrained denoiser is exact for Gaussian data, so this is the solver's error alone."""
+    model = Fitting(RANDOM.standard_normal((200, 1, 32)), recipe=TINY).model()
+    z = torch.randn(10, 1, 32)
+    errors = [
+        (model.f.integrated(z, None, n) - z / 2).abs().max() / z.abs().max() for n in (12, 48)
+    ]
+    assert errors[0] < 0.02 and errors[1] < 0.002
+
+
+def test_layered_rock_is_learned_and_the_physics_earns_its_place():
+    data, unseen = np.split(np.concatenate([Rocks(32, 1)(250, RANDOM) for _ in range(6)]), [1000])
+    recipe = ct.Recipe(effort=0.1, width=16, depth=2)
+    model = ct.fit(data, rocks, recipe=recipe, progress=False)
+    models = Fitting(data, recipe=recipe).model(), without_physics(model, data), model
+    untrained, plain, full = (torch.from_numpy(m.sample(500, seed=0)) for m in models)
+    misses = [rocks(x).abs().mean() for x in (untrained, plain, full)]
+    assert misses[2] < 0.8 * misses[1] and misses[1] < 0.5 * misses[0]
+    true = torch.from_numpy(unseen)
+    assert torch.allclose(full.std(0).mean(1), true.std(0).mean(1), rtol=0.15)
+    assert 0.8 < full[:, 1].diff().abs().mean() / true[:, 1].diff().abs().mean() < 1.25
+
+
+def test_a_distillation_resumes_and_restarts_bit_for_bit(tmp_path):
+    data = ct.problem("shocks", 24).sample(50)[:, :, 5]
+    stages = [ct.Stage(5, 1e-2, "muon"), ct.Stage(120, 1e-2, "muon", distil=2, statistics=1)]
+
+    def fit(**options):
+        return ct.fit(data, recipe=replace(TINY, stages=stages), progress=False, **options)
+
+    def interrupt(model):
+        if model.history["update"][-1] > 5:
+            raise KeyboardInterrupt
+
+    unbroken = fit()
+    with pytest.raises(KeyboardInterrupt):
+        fit(watch=interrupt, checkpoint=tmp_path / "run")
+    for model in (fit(checkpoint=tmp_path / "run"), fit(start=unbroken.warmup)):
+        assert np.array_equal(model.sample(3, seed=0), unbroken.sample(3, seed=0))
