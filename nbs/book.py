@@ -11,11 +11,16 @@ import torch
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
+from scipy.stats import kurtosis
 from torch import Tensor
 
+from ct_physics.constraints.base import Residual
+from ct_physics.evaluation.comparing import Comparison
 from ct_physics.plots.points import draw_constraint, draw_points
 from ct_physics.problems.curves import CURVES, Array
 from ct_physics.problems.darcy import Darcy, darcy
+from ct_physics.problems.rough import eddies, history, with_pressure
+from ct_physics.spaces.rows import read_rows
 
 ARCS = 64
 MARKS = ARCS * 2048  # evenly spaced points that stand in for a curve
@@ -72,6 +77,57 @@ def darcy_scores(samples: Array, reference: Array) -> dict[str, float]:
         scores[f"w1_{name}"] = np.abs(gaps).mean() / true.var(0).mean() ** 0.5
         scores[f"spread_{name}"] = made.std(0).mean() / true.std(0).mean()
     return {name: float(value) for name, value in scores.items()}
+
+
+def vorticity(x: Array) -> Array:
+    return eddies(torch.from_numpy(np.stack([x[:, 1], -x[:, 0]], 1))).numpy()
+
+
+def ring_power(x: Array) -> Array:
+    """The mean power of square fields in each ring of wavenumbers, from 1 to the last whole one."""
+    n, power = x.shape[-1], np.square(np.abs(np.fft.fft2(x))).mean((0, 1))
+    ring = np.hypot(*np.meshgrid(*[np.fft.fftfreq(n, 1 / n)] * 2)).round()
+    return np.array([power[ring == k].mean() for k in range(1, n // 2)])
+
+
+def furthest(ratios: Array) -> float:
+    return float(ratios[np.abs(np.log(ratios)).argmax()])
+
+
+def family_scores(name: str, x: Array, real: Array) -> dict[str, float]:
+    """What a physicist would ask of each rough problem. All but `error` are over the data's."""
+
+    def error(made: Array, solved: Array) -> float:
+        misses, sizes = (
+            np.linalg.norm(v.reshape(len(v), -1), axis=1) for v in (made - solved, solved)
+        )
+        return float(np.median(misses / sizes))
+
+    def ratio(measure: Callable[[Array], float]) -> float:
+        return float(measure(x) / measure(real))
+
+    if name.startswith("rocks"):
+        edges = ratio(lambda v: np.diff(v[:, 1] > 7.5).mean())
+        solved = with_pressure(x[:50, 1].clip(0.5))
+        return {"error": error(x[:50, 0], solved[:, 0]), "edges": edges}
+    if name.startswith("shocks"):
+        solved = history(torch.from_numpy(x[:, 0, 0].clip(-1.2, 1.2)))
+        steepness = ratio(lambda v: np.diff(v[:, 0, -1], append=v[:, 0, -1, :1]).min(1).mean())
+        return {"error": error(x, solved), "steepness": steepness}
+    found = {"spectrum": furthest(ring_power(x) / ring_power(real))}
+    if name == "eddies":
+        found["kurtosis"] = ratio(lambda v: kurtosis(vorticity(v), None, fisher=False))
+    return found
+
+
+def rough_scores(name: str, x: Array, real: Array, residual: Residual) -> dict[str, float]:
+    """The residual, the report's measures of coverage, and the problem's own."""
+    rows, made = read_rows(real), torch.from_numpy(x)
+    found = Comparison(rows.space, rows.x, None, None, len(x)).scores(made.flatten(1))[0]
+    scores = {"residual": float(residual(made).abs().mean())}
+    scores |= {key: found[key] for key in ("classifier", "1-NN accuracy")}
+    spreads = np.array([v for key, v in found.items() if key.startswith("spread")])
+    return scores | {"spread": furthest(spreads)} | family_scores(name, x, real)
 
 
 def sensor_nodes(n: int, side: int) -> np.ndarray:

@@ -60,7 +60,7 @@ def test_each_family_is_read_rightly_and_projected(name, periodic, tmp_path):
     rough, exact = (torch.from_numpy(model.sample(4, seed=0, project=p)) for p in (False, True))
     assert task.residual(exact).abs().max() < 1e-4
     if name == "rocks":
-        assert rough[:, 1].unique().tolist() == [1, 4] and torch.equal(rough[:, 1], exact[:, 1])
+        assert rough[:, 1].unique().tolist() == [3, 12] and torch.equal(rough[:, 1], exact[:, 1])
     if name == "eddies":
         assert task.residual(rough).std() < 1e-4 * rough.std()
     if name == "shocks":

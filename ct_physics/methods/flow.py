@@ -17,8 +17,8 @@ from .base import Dealer, Method, Terms
 from .scalings import SIGMA_DATA, c_in, per_row
 lazy from ..models.generator import Generator
 
-# %% ../../nbs/4_fields/18_flow.ipynb #4570130b
-HIGHEST, LOWEST, START = 30.0, 0.02, 1.0  # the flow's first and last levels, and the student's
+# %% ../../nbs/4_fields/18_flow.ipynb #c7201777
+HIGHEST, LOWEST, START = 24.0, 0.012, 1.0  # the flow's first and last levels, and the student's
 REUSE = 8  # how often the student sees each of the teacher's samples
 
 
@@ -72,14 +72,16 @@ class Flow(Method, name="flow"):
         return u
 
     def draws(self, u: Tensor, update: int) -> list[Tensor]:
-        return [(1.5 * torch.randn_like(u.flatten(1)[:, 0]) - 1).exp(), torch.randn_like(u)]
+        return [(1.5 * torch.randn_like(u.flatten(1)[:, 0]) - 0.9).exp(), torch.randn_like(u)]
 
     def losses(self, batch: Batch, draws: list[Tensor], terms: Terms) -> dict[str, Tensor]:
         (u, z, *level), cond = draws, batch.context.cond
         if not self.stage.distil:
             t = per_row(level[0], u)
             miss = (self.denoised(u + t * z, level[0], cond) - u) / (SIGMA_DATA * t * c_in(t))
-            return {"regression": (miss.flatten(1).square().mean(1) + 1e-12).sqrt().mean()}
+            s = 2 * level[0]
+            rounded = (miss.flatten(1).square().mean(1) + s**2).sqrt() - s
+            return {"regression": (rounded * (1 + s**2).sqrt()).mean()}
         samples = self.refined(first := self.jump(z, cond), cond)
         if count := math.ceil(self.stage.second_step * len(u)):
             again = self.refined(samples[:count], batch[:count].context.cond)

@@ -1,0 +1,68 @@
+"""Train the default on a rough field, and score it beside its controls.
+
+`--without TERM` repeats stage 2 of an earlier run with that term off.
+"""
+
+import argparse
+import json
+import platform
+import time
+from copy import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from platformdirs import user_cache_path
+from rough_fields import TASKS
+
+import ct_physics as ct
+from book import rough_scores
+from ct_physics.evaluation.comparing import gaussian_like
+
+RESULTS = Path(__file__).parent.parent / "nbs" / "results" / "rough"
+ROWS, SAMPLES, UNSEEN = 4000, 1000, 100  # the last is the seed of the rows that are scored against
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=TASKS)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--without", choices=["physics", "statistics"])
+    args = parser.parse_args()
+    task, run = TASKS[args.name], f"{args.name}-{args.seed}"
+    data, unseen = task.sample(ROWS), task.sample(SAMPLES, UNSEEN)
+    kept, options = user_cache_path("ct_physics") / "rough" / run, {}
+    if args.without:
+        start, run = ct.load(kept, device=args.device).warmup, f"{run}-no-{args.without}"
+        first, second = start.recipe.stages
+        stages = first, replace(second, **{args.without: 0})
+        options = {"start": start, "recipe": replace(start.recipe, stages=stages)}
+
+    began = time.process_time()
+    model = ct.fit(data, task.residual, seed=args.seed, device=args.device, **options)
+    minutes = (time.process_time() - began) / 60
+    model.save(kept.with_name(run))
+    if run in ("rocks-0", "eddies-0", "shocks-0"):  # the chapter draws from these
+        replace(model, warmup=None).save(RESULTS / f"{args.name}.safetensors")
+
+    sets = {f"no {args.without}": model.sample(SAMPLES, seed=0)}
+    if not args.without:
+        gaussian = gaussian_like(torch.from_numpy(data[:2000]).flatten(1))[:SAMPLES]
+        sets = {"data": task.sample(SAMPLES, UNSEEN + 1), "Gaussian": gaussian.view(unseen.shape)}
+        for name, each, counts in [("flow", model.warmup, (1, 4, 16)), ("ours", model, (1, 2, 4))]:
+            sets |= {f"{name}, {n}": each.sample(SAMPLES, steps=n, seed=0) for n in counts}
+
+    where = platform.machine() if args.device == "cpu" else torch.cuda.get_device_name()
+    about = {"field": args.name, "seed": args.seed, "on": f"{where}, torch {torch.__version__}"}
+    rows = [
+        {"samples": name} | rough_scores(args.name, np.asarray(x), unseen, task.residual)
+        for name, x in sets.items()
+    ]
+    print(*rows, f"{model.recipe.network}, {minutes:.1f} minutes", sep="\n")
+    text = json.dumps([about | {"minutes": minutes} | row for row in rows], indent=1)
+    (RESULTS / f"{run}.json").write_text(text + "\n")
+
+
+if __name__ == "__main__":
+    main()
