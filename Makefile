@@ -11,7 +11,7 @@ WITH_QUARTO := $(if $(shell command -v quarto),,micromamba run -p $(CURDIR)/$(QU
 RUN_NOTEBOOKS := OMP_NUM_THREADS=1 .venv/bin/nbdev-test --n-workers 2
 
 .PHONY: demo test lint exported export outputs twins from-twins lab site browser
-.PHONY: paper results fields bench gpu
+.PHONY: paper results fields rough bench gpu
 
 $(ENV): requirements-dev.txt settings.ini pyproject.toml
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv
@@ -22,7 +22,7 @@ demo: $(ENV)
 	.venv/bin/python examples/demo.py
 
 test: lint exported
-	.venv/bin/pytest
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadfile
 	$(RUN_NOTEBOOKS) --timing
 
 lint: $(ENV)
@@ -31,13 +31,13 @@ lint: $(ENV)
 	.venv/bin/mypy
 
 # Exports afresh in a scratch copy, which therefore holds no edit by hand and no stale module.
-# nbdev lists every helper in `__all__`; only the top level's list is kept, as only it is public.
+# nbdev lists every helper in `__all__`, although only the top level's imports are public.
 define export_to_copy
 set -e; copy=$$(mktemp -d); trap 'rm -rf "$$copy"' EXIT; \
 cp -R nbs pyproject.toml _quarto.yml "$$copy"; mkdir "$$copy/ct_physics"; \
 cp ct_physics/py.typed "$$copy/ct_physics"; \
 (cd "$$copy" && nbdev-export \
-&& find ct_physics -name '[a-z]*.py' | xargs perl -0pi -e 's/# %% auto.*?\]\n//s' && ruff check --quiet --select I --fix ct_physics \
+&& find ct_physics -name '*.py' ! -name _modidx.py | xargs perl -0pi -e 's/# %% auto.*?\]\n//s' && ruff check --quiet --select I --fix ct_physics \
 && ruff format --quiet ct_physics)
 endef
 
@@ -93,6 +93,10 @@ fields: $(ENV)
 	.venv/bin/python benchmarks/posterior.py
 	rm -f nbs/results/ablations.json
 	.venv/bin/python benchmarks/ablations.py
+
+rough: $(ENV)
+	for field in rocks eddies shocks; do python benchmarks/rough.py $$field || exit; done
+	for field in rocks shocks; do python benchmarks/rough.py $$field --without physics || exit; done
 
 bench: $(ENV)
 	.venv/bin/python benchmarks/speed.py

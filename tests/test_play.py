@@ -10,7 +10,7 @@ import pytest
 
 import ct_physics as ct
 from ct_physics.play import live
-from ct_physics.play.sliders import caption, slider
+from sliders import caption, slider
 
 
 def draw(**values):
@@ -95,7 +95,6 @@ def test_live_view_rests_ends_on_the_last_update_and_leaves_the_run_alone(
     assert np.array_equal(watched.sample(20, seed=0), alone.sample(20, seed=0))
 
 
-def test_without_the_extra_the_error_names_it():
+def test_the_live_view_needs_no_widgets():
     program = "import sys; sys.modules['ipywidgets'] = None; import ct_physics.play.live"
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert "pip install '.[play]'" in done.stderr
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

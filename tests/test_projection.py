@@ -2,8 +2,7 @@ from copy import replace
 
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from book import curve_scores
 from ct_physics.constraints.base import Constraint

@@ -5,8 +5,7 @@ from copy import replace
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from test_fit import without_physics
 
 import ct_physics as ct
@@ -23,7 +22,7 @@ RANDOM = np.random.default_rng(0)
 
 @pytest.mark.parametrize(
     ("task", "method"),
-    [(ct.problem(name, 24), "flow") for name in ("rocks", "eddies", "shocks")]
+    [(ct.problem(name, 24), "distillation") for name in ("rocks", "eddies", "shocks")]
     + [(PROBLEMS[name], "consistency") for name in ("Darcy", "Burgers", "soliton", "beam")],
 )
 def test_the_trial_tells_rough_from_smooth(task, method):
@@ -94,7 +93,7 @@ def test_layered_rock_is_learned_and_the_physics_earns_its_place():
     models = Fitting(data, recipe=recipe).model(), without_physics(model, data), model
     untrained, plain, full = (torch.from_numpy(m.sample(500, seed=0)) for m in models)
     misses = [rocks(x).abs().mean() for x in (untrained, plain, full)]
-    assert misses[2] < 0.8 * misses[1] and misses[1] < 0.5 * misses[0]
+    assert misses[2] < 0.5 * min(misses[:2])
     true = torch.from_numpy(unseen)
     assert torch.allclose(full.std(0).mean(1), true.std(0).mean(1), rtol=0.15)
     assert 0.8 < full[:, 1].diff().abs().mean() / true[:, 1].diff().abs().mean() < 1.25

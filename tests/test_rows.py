@@ -7,8 +7,7 @@ import pytest
 import safetensors.numpy
 import torch
 import xarray as xr
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import ct_physics as ct
 from ct_physics.spaces.rows import outliers, read_rows

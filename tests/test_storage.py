@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 import safetensors.torch
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import ct_physics as ct
 from ct_physics.priors.base import Cells

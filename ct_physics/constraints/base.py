@@ -61,7 +61,7 @@ class Constraint:
         return torch.cat(list(self.named(x, cond).values()), 1)
 
 
-# %% ../../nbs/3_tables/09_constraints.ipynb #0999fead
+# %% ../../nbs/3_tables/09_constraints.ipynb #85429da1
 def typical_change(change: Tensor, cell: Tensor | None = None, cells: int = 1) -> Tensor:
     """The mean size of the finite, non-zero entries of `change`, `(N, m)`, as `(cells, m)`."""
     size = change.abs().nan_to_num(0.0, 0.0)
@@ -76,13 +76,11 @@ def smooth_noise(x: Tensor, spread: Tensor, shape: tuple[int, ...]) -> Tensor:
     varying = (x - x.mean(0)).view(len(x), shape[0], -1)
     size = spread.view(shape[0], -1).square().mean(1, keepdim=True).sqrt()
     others = torch.stack([v.roll(i + 1, 0) for i, v in enumerate(varying.unbind(1))], 1)
-    moves = (others + size).view(len(x), *shape)
+    moves, last = (others + size).view(len(x), *shape), (-3, -2, -1)
     for axis, nodes in enumerate(shape[1:], 2):
         turns = 3 * noise_like(varying[..., :1], axis) + torch.arange(nodes).to(x) / nodes
         wave = torch.cos(2 * math.pi * turns)
-        moves = moves * wave.view(
-            *moves.shape[:2], *[1] * (axis - 2), -1, *[1] * (len(shape) - axis)
-        )
+        moves = (moves.movedim((0, 1, axis), last) * wave).movedim(last, (0, 1, axis))
     return moves.flatten(1)
 
 

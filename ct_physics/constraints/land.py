@@ -13,14 +13,14 @@ from torch import Tensor
 from ..spaces.layouts import Layout
 from .base import Residual
 
+# %% ../../nbs/4_fields/20_land.ipynb #eeec0433
+type Named = Mapping[str, Tensor]
 
-# %% ../../nbs/4_fields/20_land.ipynb #33e9a0fb
+
 def as_known(residual: Residual, layout: Layout, x: Tensor, *cond: Tensor) -> Residual:
     """`residual` for the package's rows. The rows `x`, `(N, *event)`, show what touches land."""
 
-    def call(
-        fill: float, dropped: Mapping[str, Tensor], x: Tensor, *cond: Tensor
-    ) -> dict[str, Tensor]:
+    def call(fill: float, dropped: Named, x: Tensor, *cond: Tensor) -> Named:
         out = residual(layout.shown(x, fill), *cond)
         parts = out if isinstance(out, Mapping) else {"residual": out}
         return {k: r.masked_fill(dropped[k], 0) if k in dropped else r for k, r in parts.items()}

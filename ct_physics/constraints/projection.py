@@ -39,14 +39,12 @@ def newton_step(distance: Tensor, normals: Tensor) -> Tensor:
     return -(normals * amounts).sum(1)
 
 
-# %% ../../nbs/3_tables/13_projection.ipynb #277533e6
+# %% ../../nbs/3_tables/13_projection.ipynb #1bef00ec
+type Law = Callable[[Tensor, Tensor | None], Tensor]
+
+
 def line_search(
-    constraint: Callable[[Tensor, Tensor | None], Tensor],
-    x: Tensor,
-    cond: Tensor | None,
-    move: Tensor,
-    r: Tensor,
-    slope: Tensor,
+    constraint: Law, x: Tensor, cond: Tensor | None, move: Tensor, r: Tensor, slope: Tensor
 ) -> tuple[Tensor, Tensor]:
     """Shorten each row's `move` until it helps. Returns the rows, and which of them are stuck."""
     x, trying = x.clone(), torch.arange(len(x), device=x.device)

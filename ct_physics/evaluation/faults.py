@@ -44,15 +44,13 @@ def law_faults(
             yield f"Off the constraint {name!r}: sample with project=True, or fit with more effort."
 
 
-# %% ../../nbs/6_fitting/20_faults.ipynb #fb36feab
+# %% ../../nbs/6_fitting/20_faults.ipynb #59208a43
 def value_faults(space: Space, x: Tensor, real: Tensor) -> tuple[float, list[str]]:
     """The share of the rows `x` with a value that the data never take, and what those are."""
     broken = torch.zeros(len(x), dtype=torch.bool)
     found = defaultdict[str, dict[int, int]](dict)
-    for c in range(space.channels):
-        for rule, rows in never_taken(
-            space.split(x)[:, c], space.split(real)[:, c], space.channels
-        ):
+    for c, pair in enumerate(zip(*(space.split(v).unbind(1) for v in (x, real)), strict=True)):
+        for rule, rows in never_taken(pair[0], pair[1], space.channels):
             broken |= rows
             found[rule] |= {c: int(rows.sum())} if rows.any() else {}
     faults = []
@@ -89,29 +87,29 @@ def copy_faults(near: list[tuple[Tensor, Tensor]], z: Tensor, real: Tensor) -> l
     return ["Repeated rows: draw each afresh, or fit with lower physics weights."] * repeated
 
 
-# %% ../../nbs/6_fitting/20_faults.ipynb #c25f2395
+# %% ../../nbs/6_fitting/20_faults.ipynb #b8d49b33
 IGNORED = (
     "The condition is not followed: samples say less about it than the data do. Fit with more "
     "effort, and check that each row has its own condition."
 )
 
 
+type Said = list[str]
+
+
 def distribution_faults(
-    marginals: list[str], counts: Tensor, apart: float, n: int, accuracy: float, clues: list[str]
-) -> Iterator[str]:
-    counts = counts[:, counts.sum(0) > 0]
-    if chi2_contingency(counts.numpy()).pvalue < ALPHA:
-        yield f"Collapsed or shifted: {imbalance(counts):.0%} of the samples are misplaced."
-    if marginals:
-        yield f"Shrunken, swollen or shifted: {some(marginals)}."
-    if clues:
-        yield f"Told from data {accuracy:.0%} of the time, by {some(clues)}."
-    elif norm.sf((apart - 0.5) * (4 * n) ** 0.5) < ALPHA:
-        yield f"Told from data {apart:.0%} of the time by the nearest row: fine detail differs."
-
-
-def with_remedy(faults: list[str], space: Space) -> list[str]:
+    space: Space, marginals: Said, counts: Tensor, apart: float, n: int, told: float, clues: Said
+) -> list[str]:
     """These share their causes, so only the last of them names the remedy."""
+    counts, found = counts[:, counts.sum(0) > 0], []
+    if chi2_contingency(counts.numpy()).pvalue < ALPHA:
+        found += [f"Collapsed or shifted: {imbalance(counts):.0%} of the samples are misplaced."]
+    if marginals:
+        found += [f"Shrunken, swollen or shifted: {some(marginals)}."]
+    if clues:
+        found += [f"Told from data {told:.0%} of the time, by {some(clues)}."]
+    elif norm.sf((apart - 0.5) * (4 * n) ** 0.5) < ALPHA:
+        found += [f"Told from data {apart:.0%} of the time by the nearest row: detail differs."]
     remedy = " Fit with more rows or more effort, or with lower physics weights."
-    rough = ' For fronts, phases or fine eddies, use Recipe(network="unet").'
-    return faults and [*faults[:-1], faults[-1] + remedy + rough * bool(space.grid)]
+    rough = ' Fronts, phases and fine eddies need Recipe(network="unet").' * bool(space.grid)
+    return found and [*found[:-1], found[-1] + remedy + rough]

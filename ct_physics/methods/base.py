@@ -14,7 +14,7 @@ lazy from ..models.generator import Generator
 lazy from ..training.batches import Batch
 lazy from ..training.recipes import Stage
 
-# %% ../../nbs/6_fitting/04_methods.ipynb #27a56a4b
+# %% ../../nbs/6_fitting/04_methods.ipynb #51d9b9b1
 # The terms that are on: each scores samples, given the rows that they were drawn for.
 type Terms = Mapping[str, Callable[[Tensor, Batch], Tensor]]
 # From the rows that are next in turn, and the update's number, to its rows and its draws.
@@ -36,7 +36,7 @@ class Method(Piece):
         """What `loss` needs at random: here a time from 0 to 1, and noise, for each row."""
         return [torch.rand(len(u), dtype=u.dtype, device=u.device), torch.randn_like(u)]
 
-    def dealer(self, data: Batch, generator: Generator, seed: int) -> Dealer:
+    def dealer(self, data: Batch, generator: Generator) -> Dealer:
         """Called as a stage starts, with all the rows and the weights that it starts from."""
         return lambda rows, update: [rows, *self.draws(data[rows].u, update)]
 

@@ -17,7 +17,7 @@ from .base import Dealer, Method, Terms
 from .scalings import SIGMA_DATA, c_in, per_row
 lazy from ..models.generator import Generator
 
-# %% ../../nbs/4_fields/18_flow.ipynb #c7201777
+# %% ../../nbs/4_fields/18_flow.ipynb #ff06366d
 HIGHEST, LOWEST, START = 24.0, 0.012, 1.0  # the flow's first and last levels, and the student's
 REUSE = 8  # how often the student sees each of the teacher's samples
 
@@ -35,7 +35,7 @@ def capped(term: Callable[[Tensor, Batch], Tensor], u: Tensor, batch: Batch) -> 
     return loss.detach() + (slope / steepness.clamp_min(1) * (u - u.detach())).sum()
 
 
-class Flow(Method, name="flow"):
+class DistilledFlow(Method, name="distillation"):
     """A denoiser that samples in many steps, until a stage distils it into one."""
 
     def denoised(self, x: Tensor, t: Tensor, cond: Tensor | None) -> Tensor:
@@ -71,9 +71,6 @@ class Flow(Method, name="flow"):
             u = self.refined(u, cond)
         return u
 
-    def draws(self, u: Tensor, update: int) -> list[Tensor]:
-        return [(1.5 * torch.randn_like(u.flatten(1)[:, 0]) - 0.9).exp(), torch.randn_like(u)]
-
     def losses(self, batch: Batch, draws: list[Tensor], terms: Terms) -> dict[str, Tensor]:
         (u, z, *level), cond = draws, batch.context.cond
         if not self.stage.distil:
@@ -89,7 +86,7 @@ class Flow(Method, name="flow"):
         losses = {"regression": distance(first, u) + distance(samples, u)}
         return losses | {name: capped(term, samples, batch) for name, term in terms.items()}
 
-    def dealer(self, data: Batch, generator: Generator, seed: int) -> Dealer:
+    def dealer(self, data: Batch, generator: Generator) -> Dealer:
         """Rows in stage 1, and the teacher's pairs in stage 2, shifted along stationary axes."""
         teacher, shapes = copy.deepcopy(self), generator.shapes
         dims = [axis - len(shapes.grid) for axis in shapes.stationary]
@@ -102,9 +99,9 @@ class Flow(Method, name="flow"):
         @torch.no_grad()
         def pairs(lot: int, size: int) -> list[tuple[Tensor, ...]]:
             """Rows to lend their conditions, the teacher's samples, and their noise."""
-            random = torch.Generator().manual_seed(mix(seed, lot))
+            random = torch.Generator().manual_seed(lot)
             some = data[torch.randint(len(data.rows), (REUSE * size,), generator=random)]
-            z = noise_like(some.u, mix(seed, lot, 1)).half()
+            z = noise_like(some.u, mix(0, lot, 1)).half()
             at_once = size if z.is_cpu else len(z)  # on a CPU, few enough to stay in cache
             parts = zip(some.rows.split(at_once), z.float().split(at_once), strict=True)
             steps = self.stage.distil
@@ -114,8 +111,8 @@ class Flow(Method, name="flow"):
 
         def deal(rows: Tensor, update: int) -> list[Tensor]:
             if not self.stage.distil:
-                t, z = self.draws(u := data[rows].u, update)
-                return [rows, *shifted(u), z, t]
+                t = (1.5 * torch.randn(len(rows), device=rows.device) - 0.9).exp()
+                return [rows, *shifted(u := data[rows].u), torch.randn_like(u), t]
             lot, place = divmod(update % math.ceil(self.stage.updates / REUSE), REUSE)
             rows, u, z = pairs(lot, len(rows))[place]
             return [rows, *shifted(u.float(), z.float())]

@@ -62,7 +62,7 @@ class PatchBlock(nn.Module):
         return out
 
 
-# %% ../../nbs/4_fields/17_patches.ipynb #a0646f11
+# %% ../../nbs/4_fields/17_patches.ipynb #39f82fc8
 class Level(nn.Module):
     def __init__(self, widths: list[int], depths: list[int], told: int, shapes: Shapes) -> None:
         super().__init__()
@@ -70,10 +70,8 @@ class Level(nn.Module):
         self.blocks = nn.ModuleList(PatchBlock(width, told, shapes) for _ in range(depths[0]))
         self.inner = Level(widths[1:], depths[1:], told, shapes) if widths[1:] else None
         if self.inner:
-            self.down, self.up = (
-                nn.Linear(patch * width, widths[1]),
-                nn.Linear(widths[1], patch * width),
-            )
+            self.down = nn.Linear(patch * width, widths[1])
+            self.up = nn.Linear(widths[1], patch * width)
 
     def forward(self, h: Tensor, told: Tensor) -> Tensor:
         for index, block in enumerate(self.blocks):

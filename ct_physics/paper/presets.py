@@ -8,20 +8,10 @@ from typing import Any
 
 from ..training.recipes import Recipe, Stage
 
-# %% ../../nbs/2_paper/01_presets.ipynb #bf0c89a4
+# %% ../../nbs/2_paper/01_presets.ipynb #9ee46ef4
 POINTS = 10_000
-PLAIN = frozendict[str, Any](
-    compile=True,
-    width=128,
-    middle=0.821,
-    renoise=True,
-    exact_skip=False,
-    units="raw",
-    cells=1,
-    group=1,
-    balance=False,
-    denoise=False,
-)
+OFF = {"exact_skip": False, "balance": False, "denoise": False, "cells": 1, "group": 1}
+PLAIN = frozendict[str, Any](OFF, compile=True, width=128, middle=0.821, renoise=True, units="raw")
 
 
 def epochs(count: int, batch: int) -> int:
@@ -34,34 +24,25 @@ def physics_stage(updates: int, intervals: tuple[int, int]) -> Stage:
     return Stage(updates, 5e-5, intervals=intervals, average=0.999, physics=1.0)
 
 
-# %% ../../nbs/2_paper/01_presets.ipynb #7e9af5b2
+# %% ../../nbs/2_paper/01_presets.ipynb #c0e548d5
 def sigmoid_preset() -> Recipe:
     """The paper's examples 1 and 2."""
     second = physics_stage(epochs(1000, 128), (10, 15))
     stages = copy.replace(second, weights={}), second
-    return Recipe(stages, batch=128, network="sigmoid", depth=4, scale_input=False, **PLAIN)
+    return Recipe(stages, 1, 128, "consistency", "sigmoid", depth=4, scale_input=False, **PLAIN)
 
 
 def relu_preset(depth: int, batch: int, warmup_epochs: int, decay: float, intervals: int) -> Recipe:
     """The paper's examples 3 and 4."""
-    first = Stage(
-        epochs(warmup_epochs, batch),
-        1e-3,
-        "radam",
-        decay=decay,
-        decay_every=epochs(1000, batch),
-        intervals=(10, intervals),
-        average=0.999,
-    )
+    updates, period = epochs(warmup_epochs, batch), epochs(1000, batch)
+    first = Stage(updates, 1e-3, "radam", decay, period, (10, intervals), average=0.999)
     stages = first, physics_stage(epochs(10_000, batch), (intervals, intervals))
-    return Recipe(stages, batch=batch, network="relu", depth=depth, **PLAIN)
+    return Recipe(stages, batch=batch, method="consistency", network="relu", depth=depth, **PLAIN)
 
 
 PRESETS = frozendict(
-    {
-        "circle": sigmoid_preset(),
-        "ellipse": sigmoid_preset(),
-        "double_ellipse": relu_preset(16, 4096, warmup_epochs=20_000, decay=0.5, intervals=512),
-        "saddle": relu_preset(4, 512, warmup_epochs=10_000, decay=0.9, intervals=256),
-    }
+    circle=sigmoid_preset(),
+    ellipse=sigmoid_preset(),
+    double_ellipse=relu_preset(16, 4096, warmup_epochs=20_000, decay=0.5, intervals=512),
+    saddle=relu_preset(4, 512, warmup_epochs=10_000, decay=0.9, intervals=256),
 )

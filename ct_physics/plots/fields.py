@@ -35,7 +35,7 @@ def draw_fields(
         axes[0].figure.colorbar(shown, ax=list(axes), label=label, aspect=12, pad=0.03)
 
 
-# %% ../../nbs/4_fields/12_plots.ipynb #3b6cfbb4
+# %% ../../nbs/4_fields/12_plots.ipynb #b406d2ae
 def as_map(r: Tensor, grid: Sequence[int]) -> Tensor:
     """One row's residual as a picture, if it can be one."""
     r, nodes = r.squeeze(), torch.Size(grid).numel()
@@ -55,9 +55,8 @@ def plot_fields(samples: Tensor, data: Tensor | None, residuals: Mapping[str, Te
         means = {f"mean of {name}": x[:, c].mean(0) for name, x in sets.items()}
         spreads = {f"spread of {name}": x[:, c].std(0, correction=0) for name, x in sets.items()}
         # On a scale of its own, the noise in a flat mean would look like a fault.
-        span = samples[:, c].nanmean() + spreads["spread of samples"].nanmean() * torch.tensor(
-            [-1, 1]
-        )
+        reach = spreads["spread of samples"].nanmean()
+        span = samples[:, c].nanmean() + reach * torch.tensor([-1, 1])
         for group, ends in [(examples, span), (means, span), (spreads, 0 * span)]:
             draw_fields(row[: len(group)], group, "", ends)
             row = row[len(group) :]

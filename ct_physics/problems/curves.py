@@ -59,7 +59,7 @@ def saddle_loop(angle: Array) -> Array:
     return np.column_stack([x, y])
 
 
-# %% ../../nbs/1_method/01_curves.ipynb #b913c37a
+# %% ../../nbs/1_method/01_curves.ipynb #50e7656b
 @dataclass(frozen=True)
 class Curve:
     """A residual, and the equally long closed loops on which it is zero."""
@@ -85,10 +85,8 @@ class Curve:
 
 
 CURVES = frozendict(
-    {
-        "circle": Curve(circle, (circle_loop,)),
-        "ellipse": Curve(ellipse, (wide_loop,)),
-        "double_ellipse": Curve(double_ellipse, (wide_loop, tall_loop)),
-        "saddle": Curve(saddle, (saddle_loop,)),
-    }
+    circle=Curve(circle, (circle_loop,)),
+    ellipse=Curve(ellipse, (wide_loop,)),
+    double_ellipse=Curve(double_ellipse, (wide_loop, tall_loop)),
+    saddle=Curve(saddle, (saddle_loop,)),
 )

@@ -116,7 +116,7 @@ class Field(Space, name="field"):
         )
 
 
-# %% ../../nbs/3_tables/03_spaces.ipynb #80f522cc
+# %% ../../nbs/3_tables/03_spaces.ipynb #53c3de57
 def is_a_plane(x: Tensor) -> bool:
     """Whether the lines of `x`, `(N, A, ...)`, are at least twice as near to their neighbours."""
     x = x[some_rows(x, 256)]
@@ -159,5 +159,4 @@ def read_space(name: str, values: Any, axes: int | None = None) -> tuple[Tensor,
     """The user's `values` as finite numbers, `(N, *event)`, and their space."""
     x = torch.atleast_1d(as_numbers(name, stacked(values), name != "cond", None))
     space = infer_space(values, x, axes)
-    land = space.layout.land
-    return x if land is None else x.where(land.isnan(), land), space
+    return space.layout.covered(x), space

@@ -18,7 +18,7 @@ from .containers import as_numbers, columns_of, is_a, plain_label
 from .xarrays import as_xarray, notes_on, stacked
 
 
-# %% ../../nbs/3_tables/02_layouts.ipynb #d9eab3a0
+# %% ../../nbs/3_tables/02_layouts.ipynb #c581d25d
 def labels_of(values: Any, dim: str) -> tuple[Any, ...]:
     """The labels along one dimension of an xarray, if it has any."""
     return plain_label(values[dim].to_numpy()) if dim in values.coords else ()
@@ -57,10 +57,7 @@ class Layout(Piece, name="layout"):
         notes = notes_on(values) if is_a(values, "xarray", "DataArray", "Dataset") else {}
         values = stacked(values)
         libraries = [k for k in ("pandas", "polars") if is_a(values, k, "DataFrame", "Series")]
-        container = [
-            *libraries,
-            "xarray" if notes else "tensor" if isinstance(values, Tensor) else "array",
-        ][0]
+        plain = "xarray" if notes else "tensor" if isinstance(values, Tensor) else "array"
         columns, name = columns_of(values) or [], getattr(values, "name", None)
         dtypes = [str(getattr(v, "dtype", "")).lower() for _, v in columns or [(name, values)]]
         single = all(dtype.endswith(("float32", "float16", "complex64")) for dtype in dtypes)
@@ -68,6 +65,7 @@ class Layout(Piece, name="layout"):
         labels = tuple(labels_of(values, dim) for dim in dims)
         if columns or (not event and name not in (None, "")):
             labels = (tuple(label for label, _ in columns) or (plain_label(name),),)
+        container = [*libraries, plain][0]
         return cls(container, event, single, labels, dims, notes, is_complex(values), land)
 
     @property
@@ -100,14 +98,14 @@ class Layout(Piece, name="layout"):
 
     def read(self, name: str, values: Any) -> Tensor:
         """`values` as finite numbers, in this layout's order."""
-        land = None if self.land is None else self.land.cpu()
-        gaps = land is not None and land.isfinite().numpy()
-        x = as_numbers(name, self.aligned(name, values), self.waves, gaps)
-        return (
-            x
-            if land is None or x.shape[-land.ndim :] != land.shape
-            else x.where(land.isnan(), land)
-        )
+        gaps = self.land is not None and self.land.isfinite().cpu().numpy()
+        return self.covered(as_numbers(name, self.aligned(name, values), self.waves, gaps))
+
+    def covered(self, x: Tensor) -> Tensor:
+        """Rows `x` with their land filled in."""
+        if self.land is None or x.shape[-self.land.ndim :] != self.land.shape:
+            return x
+        return x.where(self.land.isnan().cpu(), self.land.cpu())
 
     def shown(self, rows: Tensor, fill: float = math.nan) -> Tensor:
         """`rows` as the user knows them: shaped, complex if they were, and `fill` on land."""

@@ -38,7 +38,7 @@ from .records import packed
 lazy from ..training.runs import Fitting
 
 
-# %% ../../nbs/6_fitting/16_format1.ipynb #affa58d6
+# %% ../../nbs/6_fitting/16_format1.ipynb #3a896693
 def format1_axes(event: Sequence[int]) -> int:
     """Format 1 saved no space, and read one off the shape."""
     shape = (1, *event) if len(event) == 2 and min(event) > 8 else event
@@ -46,13 +46,13 @@ def format1_axes(event: Sequence[int]) -> int:
     return len(shape) - 1 if on_a_grid else 0
 
 
-def format1_settings(recipe: Recipe, space: Space) -> Recipe:
+def settings(recipe: Recipe, space: Space) -> Recipe:
     """`recipe`, treating rows as format 1 did."""
     recipe = filled(recipe, method="consistency", keep_outliers=True, private=False)
     return filled(recipe, axes=format1_axes(space.layout.event), periodic=(), snap=False)
 
 
-def format1_network(old: dict[str, Tensor]) -> str:
+def network(old: dict[str, Tensor]) -> str:
     """The network that `fit` chose for the run with these tensors."""
     return "basis" if "f/decoder.place" in old else "conv" if "f/net.place" in old else "gated"
 
@@ -105,10 +105,8 @@ def format1_generator(header: dict[str, Any], old: dict[str, Tensor], recipe: Re
     if "basis" in header:
         maps, modes = (fixed["encoder"], fixed["lift"], fixed["gap"]), basis("basis", space.grid)
         decoder = Decoder(modes, shown, *maps, codec["coupled"], recipe.determined or ())
-        transform, shapes = (
-            Chain((logs, modes, decoder)),
-            Shapes(maps[0].shape[1:], cond_shape, (), 1),
-        )
+        transform = Chain((logs, modes, decoder))
+        shapes = Shapes(maps[0].shape[1:], cond_shape, (), 1)
     else:
         frames = Frames(old["frames/centre"], old["frames/basis"], shape, recipe.units)
         transform, shapes = Chain((logs, frames)), Shapes(shape, cond_shape, space.grid, len(share))
@@ -124,14 +122,14 @@ def migrated_model(header: dict[str, Any], old: dict[str, Tensor]) -> tuple[Any,
     given["stages"] = [Stage(**stage) for stage in given["stages"]]
     given["network"] = None if header["own_net"] else given["network"]
     given["positive"] = format1_logarithm(codec["positive"]).positive
-    recipe = format1_settings(Recipe(**given), format1_space(codec["layout"]))
+    recipe = settings(Recipe(**given), format1_space(codec["layout"]))
     new = {"generator": format1_generator(header, old, recipe), "recipe": recipe, "undefined": 0.0}
     new |= {name: header[name] for name in ("data_digest", "floors")}
     return {k: packed(v, tensors) for k, v in new.items()} | {"columns": PROGRESS + LOSSES}, tensors
 
 
-# %% ../../nbs/6_fitting/16_format1.ipynb #2eda886b
-def format1_differences(known: dict[str, str], fitting: Fitting) -> list[str]:
+# %% ../../nbs/6_fitting/16_format1.ipynb #3209e9a3
+def differences(known: dict[str, str], fitting: Fitting) -> list[str]:
     """In what the run of `fitting` differs from the one with the identity `known`."""
     training, data, values = fitting.training, fitting.training.data, []
     if data.constraint is not None:

@@ -17,8 +17,10 @@ from ..randomness import mix, seeded
 from ..training.recipes import Recipe, Stage
 lazy from ..models.generator import Generator
 
+# %% ../../nbs/6_fitting/07_records.ipynb #d722545f
+type Tensors = Mapping[str, Tensor]
 
-# %% ../../nbs/6_fitting/07_records.ipynb #e5701dbc
+
 def packed(value: Any, tensors: dict[str, Tensor]) -> Any:
     """`value` as JSON. Its tensors are added to `tensors`, each once; its weights are not."""
     match value:
@@ -42,7 +44,7 @@ def packed(value: Any, tensors: dict[str, Tensor]) -> Any:
     raise TypeError(f"A setting must be a plain value, a tensor or a piece, not {value!r}.")
 
 
-def unpacked(record: Any, tensors: Mapping[str, Tensor], net: nn.Module | None = None) -> Any:
+def unpacked(record: Any, tensors: Tensors, net: nn.Module | None = None) -> Any:
     """The value that was `packed`, with new weights, and a copy of `net` in any gap."""
     inner = partial(unpacked, tensors=tensors, net=net)
     match record:
@@ -62,11 +64,7 @@ def unpacked(record: Any, tensors: Mapping[str, Tensor], net: nn.Module | None =
 
 
 def revived(
-    record: Any,
-    tensors: Mapping[str, Tensor],
-    net: nn.Module | None,
-    device: torch.device,
-    seed: int = 0,
+    record: Any, tensors: Tensors, net: nn.Module | None, device: torch.device, seed: int = 0
 ) -> Generator:
     """A `packed` generator on `device`, with the initial weights of `seed`."""
     if (record["fields"]["method"]["fields"]["net"] == {"own": True}) != (net is not None):

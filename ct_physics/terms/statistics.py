@@ -14,7 +14,7 @@ from ..training.recipes import Recipe
 from .base import Term
 from .coverage import kernel
 
-# %% ../../nbs/4_fields/19_statistics.ipynb #c42b5e28
+# %% ../../nbs/4_fields/19_statistics.ipynb #3c75c976
 FAINT = 2e-3  # of a channel's spread: smaller differences are not told apart
 
 
@@ -25,18 +25,15 @@ def summary(z: Tensor, rings: Tensor) -> Tensor:
     shares = 0, 0.01, 0.1, 0.5, 0.9, 0.99, 1
     quantiles = torch.stack([ordered[..., round(q * (nodes - 1))] for q in shares], 2)
     power = torch.view_as_real(torch.fft.rfftn(z, dim=dims, norm="ortho")).square().flatten(2)
-    found = [
-        quantiles,
-        *((v + FAINT**2).log() / 2 for v in (quantiles.diff() ** 2, 4 * power @ rings)),
-    ]
+    squares = torch.cat([quantiles.diff() ** 2, 4 * power @ rings], 2)
+    found = [quantiles, (squares + FAINT**2).log() / 2]
     for v in (z.diff(order, dim).flatten(2) for dim in dims for order in (1, 2)):
         square = v.square() + FAINT**2
         size, variance = square.sqrt(), square.mean(2)
         moments = size.sqrt().mean(2), size.mean(2), variance, square.square().mean(2)
-        found.append(
-            torch.stack([m.log() / p for m, p in zip(moments, (0.5, 1, 2, 4), strict=True)], 2)
-        )
-        found.append(torch.stack([size.log().mean(2), (v * square).mean(2) / variance**1.5], 2))
+        logs = [m.log() / p for m, p in zip(moments, (0.5, 1, 2, 4), strict=True)]
+        skewness = (v * square).mean(2) / variance**1.5
+        found.append(torch.stack([*logs, size.log().mean(2), skewness], 2))
     return torch.cat(found, 2).flatten(1)
 
 

@@ -34,7 +34,7 @@ from .recipes import Recipe
 from .survey import reduced, reduced_basis, surveyed
 
 
-# %% ../../nbs/6_fitting/12_assembly.ipynb #aaf3e1ac
+# %% ../../nbs/6_fitting/12_assembly.ipynb #eca3dd49
 def logarithm(rows: Rows, recipe: Recipe) -> Logarithm:
     """Of the channels of a field, or the columns of a table, that the recipe declares positive."""
     v = rows.space.split(rows.x)
@@ -84,8 +84,8 @@ def flattened(
 ) -> tuple[Spectrum, dict[str, Any]]:
     """The filter for rough fields, and what their network should know of them."""
     space, periodic = rows.space, recipe.periodic
-    x = logs.encode(rows.x[some_rows(rows.x, 2**25 // rows.x.shape[1])])
-    fields = x.view(len(x), -1, *space.grid)
+    some = some_rows(rows.x, 2**25 // rows.x.shape[1])
+    fields = logs.encode(rows.x[some]).unflatten(1, (-1, *space.grid))
     # A shifted field would no longer go with its condition.
     still = tuple(a for a in periodic if rows.cond is None and is_stationary(fields, a))
     spectrum = Spectrum.fit(fields, values.continuous, periodic, still, recipe.whitening)
@@ -126,26 +126,23 @@ def assembled(
         flat, shape = rows.cond.reshape(len(rows.x), -1), tuple(rows.cond.shape[1:]) or (1,)
         cond_transform = Chain((Frames.fit(flat, Context.of(flat).cell, shape, "standard"),))
     if space.grid:
-        fields = rows.x[some_rows(rows.x, 2**22 // rows.x.shape[1])].view(
-            -1, space.channels, *space.grid
-        )
-        wraps = [axis for axis in range(space.axes) if is_periodic(fields, axis)]
+        few = rows.x[some_rows(rows.x, 2**22 // rows.x.shape[1])].unflatten(1, (-1, *space.grid))
+        wraps = [axis for axis in range(space.axes) if is_periodic(few, axis)]
         recipe = filled(recipe, periodic=wraps, snap=True)
         if any(axis >= space.axes for axis in recipe.periodic):
             raise ValueError(f"periodic lists {recipe.periodic}, but the grid is {space.grid}.")
-        space, copies = copy.replace(space, periodic=recipe.periodic), copies_of(rows, recipe)
+        space = copy.replace(space, periodic=recipe.periodic)
         able = not own and (recipe.network is None or view_of(recipe) == "latents")
-        able &= recipe.network is not None or recipe.method != "flow"
-        basis = reduced_basis(rows, recipe, copies) if able else None
+        able &= recipe.network is not None or recipe.method != "distillation"
+        basis = reduced_basis(rows, recipe, copies_of(rows, recipe)) if able else None
         if basis or own or recipe.network or recipe.determined:
             recipe, coupled = surveyed(rows, constraint, recipe, device)
-            found = basis and reduced(rows, recipe, basis, coupled, cond_transform, copies)
-    kind = Network.named(
-        recipe.network or ("basis" if found else "unet" if space.grid else "gated")
-    )
+            found = basis and reduced(rows, recipe, basis, coupled, cond_transform)
+    usual = "basis" if found else "unet" if space.grid else "gated"
+    kind = Network.named(recipe.network or usual)
     recipe = copy.replace(filled(recipe, axes=space.axes), network=None if own else kind.name)
     distilled = recipe.stages[-1].distil if recipe.stages else view_of(recipe) == "spectrum"
-    recipe = filled(recipe, method="flow" if distilled else "consistency")
+    recipe = filled(recipe, method="distillation" if distilled else "consistency")
     decoder, cell, hints = None, Context.of(rows.x).cell, dict[str, Any]()
     values = Values.fit(space.split(rows.x), recipe.snap) if space.grid else None
     if found:
@@ -158,10 +155,7 @@ def assembled(
     else:
         recipe, frames, cell = framed(rows, recipe, logs)
         steps = (frames,)
-    transform, method = (
-        Chain((Chain((values, logs)) if values else logs, *steps)),
-        Method.named(recipe.method or ""),
-    )
+    transform = Chain((Chain((values, logs)) if values else logs, *steps))
     recipe, counts = completed(recipe, rows, view_of(recipe), decoder), cell.bincount().double()
 
     first = Context.of(rows.x[:1])
@@ -175,6 +169,7 @@ def assembled(
     spread = torch.cat([centre_and_spread(part)[1] for part in rows.x.split(512, 1)])
     limits = None if rows.cond is None else condition_limits(rows.cond)
     parts = transform, prior, shapes, space, spread, rows.cond_space, cond_transform, limits
+    method = Method.named(recipe.method or "")
     return Generator(method(net, **recipe.of(method)), *parts, values), recipe, cell
 
 

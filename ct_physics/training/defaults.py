@@ -13,21 +13,16 @@ from ..transforms.decoder import Decoder
 from .recipes import Recipe, Stage
 
 
-# %% ../../nbs/6_fitting/11_defaults.ipynb #ed7c5942
+# %% ../../nbs/6_fitting/11_defaults.ipynb #9f015e92
 def default_stages(rows: int, size: int, cells: bool, effort: float) -> tuple[Stage, ...]:
     """A warm-up and a physics stage, for `rows` rows of `size` entries."""
     needed = 600 * size if cells else 5000  # with few columns, cells leave little to learn
     most = 5000 if size <= 12 else 3500  # a wider network costs more for each update
     updates = effort * min(most, max(1200, needed), 12 * rows)  # few rows are soon memorised
     warmup = Stage(math.ceil(0.2 * updates), 5e-3, "muon", intervals=(20, 160), anneal=True)
-    return warmup, copy.replace(
-        warmup,
-        updates=math.ceil(0.8 * updates),
-        rate=1e-2,
-        intervals=(160, 160),
-        weights={"physics": 100 if cells else 30, "coverage": 150},  # more would cost coverage
-        second_step=0.25,
-    )
+    weights = {"physics": 100 if cells else 30, "coverage": 150}  # more would cost coverage
+    second = copy.replace(warmup, updates=math.ceil(0.8 * updates), rate=1e-2, weights=weights)
+    return warmup, copy.replace(second, intervals=(160, 160), second_step=0.25)
 
 
 # %% ../../nbs/6_fitting/11_defaults.ipynb #50c09dac
@@ -59,7 +54,7 @@ def flow_stages(rows: int, effort: float, grid: bool) -> tuple[Stage, ...]:
     return teacher, copy.replace(student, updates=math.ceil(1.2 * updates))
 
 
-# %% ../../nbs/6_fitting/11_defaults.ipynb #d7d1ad04
+# %% ../../nbs/6_fitting/11_defaults.ipynb #b822ca00
 def filled(recipe: Recipe, **blanks: Any) -> Recipe:
     """`recipe` with each of `blanks` that it leaves open."""
     return copy.replace(recipe, **{k: v for k, v in blanks.items() if getattr(recipe, k) is None})
@@ -75,12 +70,11 @@ def completed(recipe: Recipe, rows: Rows, sees: str, decoder: Decoder | None) ->
     stages = default_stages(different, size, cells, recipe.effort)
     if on_nodes or decoder:
         stages = field_stages(different, recipe.effort, decoder, cond)
-    if recipe.method == "flow":
+    if recipe.method == "distillation":
         stages, nodes = flow_stages(different, recipe.effort, on_nodes), math.prod(rows.space.grid)
         # A large field holds many examples of its own texture.
-        recipe = filled(
-            recipe, batch=(32 if nodes < 2048 else 16 if nodes < 8192 else 8) if on_nodes else 256
-        )
+        batch = 32 if nodes < 2048 else 16 if nodes < 8192 else 8
+        recipe = filled(recipe, batch=batch if on_nodes else 256)
     if sees in ("axes", "cells"):
         wide = 64 if size <= 12 else 128 if size <= 128 else 256
         recipe = filled(recipe, width=32 if size <= 3 and cells else wide)

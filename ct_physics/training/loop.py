@@ -20,7 +20,7 @@ from .batches import Dataset
 from .recipes import Recipe
 from .stage import StageRun
 
-# %% ../../nbs/1_method/13_training.ipynb #c3823606
+# %% ../../nbs/1_method/13_training.ipynb #a8fdfb0b
 BLOCK = 100  # updates between two looks at the loss
 PROGRESS = ("stage", "update", "levels", "rate")
 LOSSES = ("consistency", "regression", "physics", "coverage")  # in every history, if only as zeros
@@ -45,7 +45,7 @@ class Training:
     def begin(self, generator: Generator) -> None:
         """Set up the first unfinished stage, starting from a copy of `generator`."""
         if stages := self.recipe.stages[len(self.results) :]:
-            self.run = StageRun(generator, self.data, self.recipe, stages[0], self.terms, self.seed)
+            self.run = StageRun(generator, self.data, self.recipe, stages[0], self.terms)
 
     @property
     def generator(self) -> Generator:

@@ -31,18 +31,12 @@ def as_one(weights: list[Tensor]) -> list[Tensor]:
     return [flat]
 
 
-# %% ../../nbs/5_speed/03_stage.ipynb #00d2faf8
+# %% ../../nbs/5_speed/03_stage.ipynb #a29b815a
 class StageRun:
     """One stage in progress: a copy of the generator, its moving average, and the optimisers."""
 
     def __init__(
-        self,
-        generator: Generator,
-        data: Dataset,
-        recipe: Recipe,
-        stage: Stage,
-        terms: Terms,
-        seed: int = 0,
+        self, generator: Generator, data: Dataset, recipe: Recipe, stage: Stage, terms: Terms
     ) -> None:
         self.data, self.recipe, self.stage, self.group = data, recipe, stage, recipe.group or 1
         self.terms = {name: term for name, term in terms.items() if name in stage.weights}
@@ -59,7 +53,7 @@ class StageRun:
             for tensor in self.generator.state_dict().values():
                 distributed.broadcast(tensor, 0)
         rows = Batch(data, torch.arange(len(data.u), device=data.u.device), generator.transform)
-        self.deal = self.generator.method.dealer(rows, self.generator, seed)
+        self.deal = self.generator.method.dealer(rows, self.generator)
 
     def laid_out(self, generator: Generator) -> tuple[list[Tensor], int, list[Tensor]]:
         """The weights to train, how many of them are now in one tensor, and what is stepped."""

@@ -50,7 +50,7 @@ def local_frame(x: Tensor, rotate: bool, copies: Tensor | None) -> tuple[Tensor,
     return centre, reach[:, None] * axes * spread / SIGMA_DATA
 
 
-# %% ../../nbs/3_tables/06_units.ipynb #a30d0e7f
+# %% ../../nbs/3_tables/06_units.ipynb #c2daf42f
 MAX_ROTATED = 256  # wider rows are scaled column by column: their covariance costs too much
 
 
@@ -68,12 +68,9 @@ class Frames(Transform, name="frames"):
     ) -> Self:
         """`copies` counts how often each row occurs; with it, no row can be read from a frame."""
         cells = cell.argsort(stable=True).split(cell.bincount().tolist())
-        found = [
-            (torch.zeros_like(x[0]), torch.ones_like(x[0]))
-            if units == "raw"
-            else local_frame(x[rows], units == "white", pick(copies, rows))
-            for rows in cells
-        ]
+        found = [(torch.zeros_like(x[0]), torch.ones_like(x[0]))] * len(cells)
+        if units != "raw":
+            found = [local_frame(x[rows], units == "white", pick(copies, rows)) for rows in cells]
         centre, basis = map(torch.stack, zip(*found, strict=True))
         return cls(centre, basis, shape, units)
 

@@ -15,16 +15,18 @@ from ..pieces import setting
 from ..priors.base import Context
 from .base import Transform, centre_and_spread
 
+# %% ../../nbs/4_fields/16_spectrum.ipynb #849af5aa
+type Axes = tuple[int, ...]
 
-# %% ../../nbs/4_fields/16_spectrum.ipynb #c1915f98
-def waves(fields: Tensor, walls: tuple[int, ...]) -> tuple[Tensor, torch.Size]:
+
+def waves(fields: Tensor, walls: Axes) -> tuple[Tensor, torch.Size]:
     """The Fourier coefficients of `(N, channels, *grid)`, and the size of the mirrored grid."""
     for axis in walls:
         fields = torch.cat([fields, fields.flip(axis + 2)], axis + 2)
     return torch.fft.rfftn(fields, dim=list(range(2, fields.ndim)), norm="ortho"), fields.shape[2:]
 
 
-def filtered(fields: Tensor, gains: Tensor, walls: tuple[int, ...]) -> Tensor:
+def filtered(fields: Tensor, gains: Tensor, walls: Axes) -> Tensor:
     """`fields` with the matrix `gains`, `(channels, channels, *waves, 2)`, on each wave."""
     amounts, mirrored = waves(fields, walls)
     mixed = (torch.view_as_complex(gains) * amounts[:, None]).sum(2)
@@ -32,7 +34,7 @@ def filtered(fields: Tensor, gains: Tensor, walls: tuple[int, ...]) -> Tensor:
     return out[tuple(map(slice, fields.shape))]
 
 
-# %% ../../nbs/4_fields/16_spectrum.ipynb #34fd0d78
+# %% ../../nbs/4_fields/16_spectrum.ipynb #4c3f3810
 class Spectrum(Transform, name="spectrum"):
     """Partial whitening of fields, wave by wave."""
 
@@ -40,30 +42,22 @@ class Spectrum(Transform, name="spectrum"):
     scale: Tensor  # the same shape; 0 at a node that never varies
     inward: Tensor  # the gains of the filter
     outward: Tensor  # and of its inverse
-    walls: tuple[int, ...]  # the axes that are not periodic
+    walls: Axes  # the axes that are not periodic
     whitening: float = setting(0.6, number, 0, 1)  # the power p
 
     @classmethod
     def fit(
-        cls,
-        fields: Tensor,
-        continuous: list[bool],
-        periodic: tuple[int, ...],
-        stationary: tuple[int, ...],
-        whitening: float,
+        cls, fields: Tensor, continuous: list[bool], periodic: Axes, stationary: Axes, p: float
     ) -> Self:
         """For `fields` of shape `(N, channels, *grid)`."""
         (centre, spread), axes = centre_and_spread(fields), tuple(range(1, fields.ndim - 1))
-        smooth, walls = (
-            torch.tensor(continuous),
-            tuple(a - 1 for a in axes if a - 1 not in periodic),
-        )
+        smooth = torch.tensor(continuous)
+        walls = tuple(a - 1 for a in axes if a - 1 not in periodic)
         for axis in stationary:
             centre = centre.mean(axis + 1, keepdim=True).expand_as(centre).clone()
         centre[~smooth] = centre[~smooth].mean(axes, keepdim=True)
         size = (fields - centre).square().mean(0).mean(axes, keepdim=True).sqrt()
-        scale = size * (spread.amax(axes, keepdim=True) > 0)
-        scale = scale * ((spread > 0) | ~smooth.view_as(size))
+        scale = size * (spread.where(smooth.view_as(size), spread.amax(axes, keepdim=True)) > 0)
         parts = fields.split(max(1, 2**20 // centre.numel()))
         amounts = (waves(((v - centre) / scale).where(scale > 0, 0.0), walls)[0] for v in parts)
         products = (torch.einsum("nc...,nd...->...cd", a, a.conj()) for a in amounts)
@@ -71,15 +65,13 @@ class Spectrum(Transform, name="spectrum"):
         both = smooth[:, None] & smooth
         power, modes = torch.linalg.eigh(covariance.where(both, (~smooth).diag()))
         # What is left below this is the rounding of float32 data.
-        gain = [power.pow(sign * whitening / 2).where(power > 1e-11, 0.0) for sign in (-1, 1)]
+        gain = [power.pow(sign * p / 2).where(power > 1e-11, 0.0) for sign in (-1, 1)]
         inward, outward = ((modes * g[..., None, :]) @ modes.mH for g in gain)
         left = (inward @ covariance @ inward).diagonal(0, -2, -1).real
         unit = left.flatten(0, -2).mean(0).sqrt().clamp_min(1e-30) / SIGMA_DATA
-        gains = inward / unit[:, None], outward * unit
-        pair = (
-            torch.view_as_real(g.movedim((-2, -1), (0, 1)).cfloat().contiguous()) for g in gains
-        )
-        return cls(centre, scale, next(pair), next(pair), walls, whitening)
+        gains = torch.stack([inward / unit[:, None], outward * unit]).movedim((-2, -1), (1, 2))
+        inward, outward = torch.view_as_real(gains.to(torch.complex64).contiguous())
+        return cls(centre, scale, inward, outward, walls, p)
 
     def encode(self, x: Tensor, context: Context | None = None) -> Tensor:
         z = (x.view(len(x), *self.centre.shape) - self.centre) / self.scale
