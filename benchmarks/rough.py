@@ -42,6 +42,7 @@ def main() -> None:
     began = time.process_time()
     model = ct.fit(data, task.residual, seed=args.seed, device=args.device, **options)
     minutes = (time.process_time() - began) / 60
+    RESULTS.mkdir(exist_ok=True)
     model.save(kept.with_name(run))
     if run in ("rocks-0", "eddies-0", "shocks-0"):  # the chapter draws from these
         replace(model, warmup=None).save(RESULTS / f"{args.name}.safetensors")

@@ -45,11 +45,11 @@ def field_stages(
     return tuple(copy.replace(s, updates=math.ceil(share * updates)) for s, share in pairs)
 
 
-# %% ../../nbs/6_fitting/11_defaults.ipynb #47e9bf86
+# %% ../../nbs/6_fitting/11_defaults.ipynb #ae5209c7
 def flow_stages(rows: int, effort: float, grid: bool) -> tuple[Stage, ...]:
     """The teacher's stage and the student's."""
-    updates, weights = effort * min(2700, 5 * rows), {"physics": 3, "statistics": 0.7 * grid}
-    teacher = Stage(math.ceil(updates), 5e-3, "muon", anneal=True)
+    updates, weights = effort * min(2500, 5 * rows), {"physics": 4, "statistics": 2 * grid}
+    teacher = Stage(math.ceil(updates), 7e-3, "muon", anneal=True)
     student = copy.replace(teacher, distil=10, second_step=0.125, weights=weights)
     return teacher, copy.replace(student, updates=math.ceil(1.2 * updates))
 

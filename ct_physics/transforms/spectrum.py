@@ -34,7 +34,7 @@ def filtered(fields: Tensor, gains: Tensor, walls: Axes) -> Tensor:
     return out[tuple(map(slice, fields.shape))]
 
 
-# %% ../../nbs/4_fields/16_spectrum.ipynb #4c3f3810
+# %% ../../nbs/4_fields/16_spectrum.ipynb #9f428a88
 class Spectrum(Transform, name="spectrum"):
     """Partial whitening of fields, wave by wave."""
 
@@ -43,7 +43,7 @@ class Spectrum(Transform, name="spectrum"):
     inward: Tensor  # the gains of the filter
     outward: Tensor  # and of its inverse
     walls: Axes  # the axes that are not periodic
-    whitening: float = setting(0.6, number, 0, 1)  # the power p
+    whitening: float = setting(0.42, number, 0, 1)  # the power p
 
     @classmethod
     def fit(
