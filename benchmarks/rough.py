@@ -1,13 +1,14 @@
 """Train the default on a rough field, and score it beside its controls.
 
-`--without TERM` repeats stage 2 of an earlier run with that term off.
+`--without TERM` repeats stage 2 of an earlier run with that term off, and `--variant` trains
+another design in the default's place.
 """
 
 import argparse
 import json
 import platform
 import time
-from copy import replace
+from copy import deepcopy, replace
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,12 @@ from ct_physics.evaluation.comparing import gaussian_like
 
 RESULTS = Path(__file__).parent.parent / "nbs" / "results" / "rough"
 ROWS, SAMPLES, UNSEEN = 4000, 1000, 100  # the last is the seed of the rows that are scored against
+VARIANTS = {
+    "basis": ct.Recipe(network="basis"),
+    "consistency": ct.Recipe(network="unet", method="consistency"),
+    "unfiltered": ct.Recipe(network="unet", whitening=0),
+    "longer": ct.Recipe(effort=2.5),
+}
 
 
 def main() -> None:
@@ -29,26 +36,32 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--without", choices=["physics", "statistics"])
+    parser.add_argument("--variant", choices=VARIANTS)
     args = parser.parse_args()
     task, run = TASKS[args.name], f"{args.name}-{args.seed}"
     data, unseen = task.sample(ROWS), task.sample(SAMPLES, UNSEEN)
     kept, options = user_cache_path("ct_physics") / "rough" / run, {}
-    if args.without:
+    if args.variant:
+        run, options = f"{run}-{args.variant}", {"recipe": VARIANTS[args.variant]}
+    elif args.without:
         start, run = ct.load(kept, device=args.device).warmup, f"{run}-no-{args.without}"
         first, second = start.recipe.stages
         stages = first, replace(second, **{args.without: 0})
         options = {"start": start, "recipe": replace(start.recipe, stages=stages)}
 
     began = time.process_time()
-    model = ct.fit(data, task.residual, seed=args.seed, device=args.device, **options)
+    model = ct.fit(
+        data, task.residual, seed=args.seed, device=args.device, progress=False, **options
+    )
     minutes = (time.process_time() - began) / 60
     RESULTS.mkdir(exist_ok=True)
     model.save(kept.with_name(run))
     if run in ("rocks-0", "eddies-0", "shocks-0"):  # the chapter draws from these
-        replace(model, warmup=None).save(RESULTS / f"{args.name}.safetensors")
+        small = replace(model, warmup=None, generator=deepcopy(model.generator).half())
+        small.save(RESULTS / f"{args.name}.safetensors")
 
-    sets = {f"no {args.without}": model.sample(SAMPLES, seed=0)}
-    if not args.without:
+    sets = {args.variant or f"no {args.without}": model.sample(SAMPLES, seed=0)}
+    if not (args.variant or args.without):
         gaussian = gaussian_like(torch.from_numpy(data[:2000]).flatten(1))[:SAMPLES]
         sets = {"data": task.sample(SAMPLES, UNSEEN + 1), "Gaussian": gaussian.view(unseen.shape)}
         for name, each, counts in [("flow", model.warmup, (1, 4, 16)), ("ours", model, (1, 2, 4))]:
