@@ -10,6 +10,7 @@ import ct_physics as ct
 from ablations import PROBLEMS, bent
 from book import darcy_scores
 from ct_physics.constraints.differences import Grid
+from ct_physics.problems.darcy import source
 from ct_physics.training.runs import Fitting
 
 BRIEF = ct.Recipe(effort=0.01)
@@ -54,6 +55,13 @@ def test_operators_are_of_second_order(wavenumber, phase, periodic):
         )
 
     assert (errors(40) / errors(80) > 3.4).all()
+
+
+@given(st.integers(16, 128))
+def test_darcys_source_is_the_same_on_every_grid(n):
+    inflow = torch.trapezoid(torch.trapezoid(source(n).relu())) / (n - 1) ** 2
+    assert inflow == pytest.approx(10 * (7.5 / 63) ** 2) and source(n).sum().abs() < 1e-9
+    assert source(64)[:8, :8].eq(10).all() and source(64).count_nonzero() == 128
 
 
 def test_examples_are_seeded_and_survive_a_damaged_cache(tmp_path, monkeypatch):

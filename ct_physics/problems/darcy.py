@@ -20,12 +20,12 @@ from ..constraints.jacobian import banded_cholesky
 from .curves import Array
 
 
-# %% ../../nbs/4_fields/02_darcy.ipynb #0846207d
+# %% ../../nbs/4_fields/02_darcy.ipynb #58774eae
 def source(n: int) -> Tensor:
     """`f` on `n` by `n` nodes."""
-    x = torch.linspace(0, 1, n, dtype=torch.float64)
-    inlet, outlet = (x <= 0.125).double(), (x >= 0.875).double()
-    return 10 * (inlet.outer(inlet) - outlet.outer(outlet))
+    edges = ((torch.arange(n + 1, dtype=torch.float64) - 0.5) / (n - 1)).clamp(0, 1)
+    inlet = edges.clamp_max(7.5 / 63).diff() / edges.diff()
+    return 10 * (inlet.outer(inlet) - inlet.outer(inlet).flip(0, 1))
 
 
 def wall_weight(n: int) -> float:

@@ -16,9 +16,9 @@ lazy from tqdm.auto import tqdm
 from ..storage.files import read_file, write_file
 from .curves import Array
 
-# %% ../../nbs/6_fitting/17_examples.ipynb #41dd9e23
+# %% ../../nbs/6_fitting/17_examples.ipynb #09fdd2d7
 SHARD = 50
-EDITION = 1  # raise it when a source changes, so that stale shards are not read
+EDITION = 2  # raise it when a source changes, so that stale shards are not read
 type Source = Callable[[int, np.random.Generator], Array]
 
 
