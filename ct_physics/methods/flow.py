@@ -17,7 +17,7 @@ from .base import Dealer, Method, Terms
 from .scalings import SIGMA_DATA, c_in, per_row
 lazy from ..models.generator import Generator
 
-# %% ../../nbs/4_fields/18_flow.ipynb #ff06366d
+# %% ../../nbs/4_fields/18_flow.ipynb #32d16ddc
 HIGHEST, LOWEST, START = 24.0, 0.012, 1.0  # the flow's first and last levels, and the student's
 REUSE = 8  # how often the student sees each of the teacher's samples
 
@@ -63,12 +63,12 @@ class DistilledFlow(Method, name="distillation"):
         return refine(u, cond) if refine else u
 
     def sample(self, noise: Sequence[Tensor], cond: Tensor | None) -> Tensor:
-        """Once distilled, each further step refines again."""
+        """Once distilled, each further step refines again, by ever less so that none can drift."""
         if not self.stage.distil:
             return self.integrated(noise[0], cond, len(noise))
         u = self.jump(noise[0], cond)
-        for _ in noise:
-            u = self.refined(u, cond)
+        for step in range(1, len(noise) + 1):
+            u = u.lerp(self.refined(u, cond), step**-2)
         return u
 
     def losses(self, batch: Batch, draws: list[Tensor], terms: Terms) -> dict[str, Tensor]:
