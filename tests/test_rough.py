@@ -10,6 +10,8 @@ from test_fit import without_physics
 
 import ct_physics as ct
 from ablations import PROBLEMS
+from ct_physics.networks.base import Shapes
+from ct_physics.networks.patches import PatchUNet
 from ct_physics.problems.rough import Rocks, rocks
 from ct_physics.spaces.symmetries import is_periodic, is_stationary
 from ct_physics.training.runs import Fitting
@@ -115,3 +117,35 @@ def test_a_distillation_resumes_and_restarts_bit_for_bit(tmp_path):
         fit(watch=interrupt, checkpoint=tmp_path / "run")
     for model in (fit(checkpoint=tmp_path / "run"), fit(start=unbroken.warmup)):
         assert np.array_equal(model.sample(3, seed=0), unbroken.sample(3, seed=0))
+
+
+@pytest.mark.parametrize("as_field", [False, True])
+def test_a_rough_field_follows_its_condition(as_field):
+    places = RANDOM.uniform(4, 28, 400)
+    data = np.where(np.arange(32) < places[:, None, None], 1.0, 0.0)
+    cond = blurred(data, 2) if as_field else places
+    model = ct.fit(data, cond=cond, recipe=replace(TINY, effort=0.06, batch=32), progress=False)
+    found = model.sample(400, cond=cond, seed=0).sum((1, 2))
+    assert np.abs(found - places).mean() < 0.3 * np.abs(places - 16).mean()
+
+
+def test_many_steps_do_not_drift():
+    model = Fitting(RANDOM.standard_normal((50, 1, 32)), recipe=TINY).model()
+    model.f.begin(model.recipe.stages[1], 1)
+    torch.nn.init.ones_(model.f.net.refiner.output.bias)
+    one, two, many = (model.sample(5, steps=steps, seed=0) for steps in (1, 2, 300))
+    assert 0 < np.abs(many - one).max() < 3 * np.abs(two - one).max()
+
+
+@pytest.mark.parametrize("grid", [(21,), (8, 9), (4, 5, 6)])
+def test_bfloat16_changes_the_network_and_its_gradient_only_by_rounding(grid, monkeypatch):
+    torch.manual_seed(0)
+    net, x = PatchUNet(Shapes((2, *grid), None, grid, 1, (0,)), 8, 1), torch.randn(3, 2, *grid)
+    torch.nn.init.normal_(net.body.output.weight)
+    found = []
+    for quick in (False, True):
+        monkeypatch.setattr("ct_physics.networks.patches.has_bfloat16", lambda _, on=quick: on)
+        out = net(x, torch.ones(3))
+        found.append((out, *torch.autograd.grad(out.square().sum(), net.body.input.weight)))
+    for exact, rounded in zip(*found, strict=True):
+        assert rounded.dtype == torch.float32 and 0 < (rounded - exact).norm() < 0.03 * exact.norm()

@@ -87,7 +87,7 @@ def copy_faults(near: list[tuple[Tensor, Tensor]], z: Tensor, real: Tensor) -> l
     return ["Repeated rows: draw each afresh, or fit with lower physics weights."] * repeated
 
 
-# %% ../../nbs/6_fitting/20_faults.ipynb #b8d49b33
+# %% ../../nbs/6_fitting/20_faults.ipynb #1ea31b97
 IGNORED = (
     "The condition is not followed: samples say less about it than the data do. Fit with more "
     "effort, and check that each row has its own condition."
@@ -111,5 +111,5 @@ def distribution_faults(
     elif norm.sf((apart - 0.5) * (4 * n) ** 0.5) < ALPHA:
         found += [f"Told from data {apart:.0%} of the time by the nearest row: detail differs."]
     remedy = " Fit with more rows or more effort, or with lower physics weights."
-    rough = ' Fronts, phases and fine eddies need Recipe(network="unet").' * bool(space.grid)
+    rough = ' If a basis drew them, try Recipe(network="unet").' * bool(space.grid)
     return found and [*found[:-1], found[-1] + remedy + rough]

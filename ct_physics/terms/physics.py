@@ -20,10 +20,11 @@ from ..transforms.base import centre_and_spread
 from .base import Term
 
 
-# %% ../../nbs/3_tables/12_balance.ipynb #2ed61a3f
+# %% ../../nbs/3_tables/12_balance.ipynb #cdf75786
 def cell_scales(data: Batch) -> Tensor:
     """How much each value changes per unit of the model's own distance, `(cells, m)`."""
-    count, constraint = max(256, 2**16 // data.data.x.shape[1]), data.data.constraint
+    size = data.data.x.shape[1]
+    count, constraint = max(min(256, 2**22 // size), 2**16 // size), data.data.constraint
     some = data[some_rows(data.rows, count).repeat(count // len(data.rows) + 1)[:count]]
     moved = some.x + some.decode(some.u + 0.1 * noise_like(some.u)) - some.decode(some.u)
     change, cells = some.residuals(moved) - some.residuals(some.x), int(data.context.cell.max()) + 1
