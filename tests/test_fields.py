@@ -87,7 +87,6 @@ def test_physics_stage_lowers_the_residual_and_keeps_the_permeability(darcy, dar
     assert 0.93 < after["spread_logk"] < 1.07
 
 
-@pytest.mark.xfail(strict=True, reason="the decoder draws too few of the 16-grid's extremes")
 def test_the_pressure_keeps_its_spread_on_the_16_grid(darcy, darcy_model):
     assert (
         0.85 < darcy_scores(darcy_model.sample(500, seed=0), darcy.sample(1000))["spread_p"] < 1.1

@@ -122,10 +122,12 @@ def test_a_distillation_resumes_and_restarts_bit_for_bit(tmp_path):
 @pytest.mark.parametrize("as_field", [False, True])
 def test_a_rough_field_follows_its_condition(as_field):
     places = RANDOM.uniform(4, 28, 400)
-    data = np.where(np.arange(32) < places[:, None, None], 1.0, 0.0)
+    data = np.where(np.arange(32) < places[:, None, None], RANDOM.uniform(1, 1.2, (400, 1, 1)), 0)
     cond = blurred(data, 2) if as_field else places
-    model = ct.fit(data, cond=cond, recipe=replace(TINY, effort=0.06, batch=32), progress=False)
-    found = model.sample(400, cond=cond, seed=0).sum((1, 2))
+    model = ct.fit(
+        data, cond=cond, recipe=replace(TINY, effort=0.12, batch=32, width=16), progress=False
+    )
+    found = (model.sample(400, cond=cond, seed=0) > 0.5).sum((1, 2))
     assert np.abs(found - places).mean() < 0.3 * np.abs(places - 16).mean()
 
 
