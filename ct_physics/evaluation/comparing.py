@@ -16,7 +16,7 @@ from .faults import IGNORED, copy_faults, distribution_faults, value_faults
 from .two_sample import classifier_test, condition_test, marginal_faults
 
 
-# %% ../../nbs/6_fitting/21_comparing.ipynb #0292a467
+# %% ../../nbs/6_fitting/21_comparing.ipynb #2b254baf
 def comparable(x: Tensor, real: Tensor) -> Tensor:
     """`x` in standard deviations of `real`; wide rows are seen along 256 random directions."""
     centre, spread = centre_and_spread(real)
@@ -92,5 +92,5 @@ class Comparison:
         if explain:
             faults += copy_faults(near, z, self.z)
             marginals, tested = marginal_faults(self.labels, features, self.true), min(half, 2000)
-            faults += distribution_faults(space, marginals, counts, apart, tested, accuracy, clues)
+            faults += distribution_faults(marginals, counts, apart, tested, accuracy, clues)
         return scores, faults

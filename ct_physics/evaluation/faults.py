@@ -87,18 +87,15 @@ def copy_faults(near: list[tuple[Tensor, Tensor]], z: Tensor, real: Tensor) -> l
     return ["Repeated rows: draw each afresh, or fit with lower physics weights."] * repeated
 
 
-# %% ../../nbs/6_fitting/20_faults.ipynb #1ea31b97
+# %% ../../nbs/6_fitting/20_faults.ipynb #27667d10
 IGNORED = (
     "The condition is not followed: samples say less about it than the data do. Fit with more "
     "effort, and check that each row has its own condition."
 )
 
 
-type Said = list[str]
-
-
 def distribution_faults(
-    space: Space, marginals: Said, counts: Tensor, apart: float, n: int, told: float, clues: Said
+    marginals: list[str], counts: Tensor, apart: float, n: int, told: float, clues: list[str]
 ) -> list[str]:
     """These share their causes, so only the last of them names the remedy."""
     counts, found = counts[:, counts.sum(0) > 0], []
@@ -111,5 +108,4 @@ def distribution_faults(
     elif norm.sf((apart - 0.5) * (4 * n) ** 0.5) < ALPHA:
         found += [f"Told from data {apart:.0%} of the time by the nearest row: detail differs."]
     remedy = " Fit with more rows or more effort, or with lower physics weights."
-    rough = ' If a basis drew them, try Recipe(network="unet").' * bool(space.grid)
-    return found and [*found[:-1], found[-1] + remedy + rough]
+    return found and [*found[:-1], found[-1] + remedy]
