@@ -1,5 +1,6 @@
 """What nbdev does to each notebook on its way to the site; see `doc_procs` in pyproject.toml."""
 
+from ast import ClassDef, FunctionDef
 from typing import Any
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -24,6 +25,6 @@ def fold_long_source(cell: Any) -> None:
     exported = cell.cell_type == "code" and "exports" in cell.directives_
     lines = cell.source.splitlines()
     if exported and "code-fold" not in cell.directives_ and len(lines) > LONGEST_OPEN:
-        names = [node.name for node in cell.parsed_() if hasattr(node, "name")]
+        names = [node.name for node in cell.parsed_() if isinstance(node, FunctionDef | ClassDef)]
         summary = f"The source of {', '.join(names)}" if names else "The source"
         cell.source = f'#| code-fold: true\n#| code-summary: "{summary}"\n{cell.source}'
