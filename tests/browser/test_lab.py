@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import shutil
 import subprocess
 import sys
 import time
@@ -68,8 +69,10 @@ def run_in_lab(page, tmp_path):
         server.wait(30)
 
 
-def test_a_chapter_runs_and_its_slider_answers(page, run_in_lab):
+def test_a_chapter_runs_and_its_slider_answers(page, run_in_lab, tmp_path):
     (chapter,) = (ROOT / "nbs").glob("*/*_sliders.ipynb")
+    for helper in chapter.parent.glob("*.py"):
+        shutil.copy(helper, tmp_path)
     run_in_lab(nbformat.read(chapter, as_version=4))
     picture = page.locator(".jupyter-widgets img").first
     picture.wait_for(timeout=PATIENCE)
