@@ -88,9 +88,8 @@ def test_physics_stage_lowers_the_residual_and_keeps_the_permeability(darcy, dar
 
 
 def test_the_pressure_keeps_its_spread_on_the_16_grid(darcy, darcy_model):
-    assert (
-        0.85 < darcy_scores(darcy_model.sample(500, seed=0), darcy.sample(1000))["spread_p"] < 1.1
-    )
+    samples = darcy_model.sample(4000, seed=0)  # with such heavy tails, fewer leave it to chance
+    assert 0.85 < darcy_scores(samples, darcy.sample(1000))["spread_p"] < 1.1
 
 
 def test_the_report_admits_that_and_projection_mends_it(darcy, darcy_model):
