@@ -95,8 +95,9 @@ fields: $(ENV)
 	.venv/bin/python benchmarks/ablations.py
 
 rough: $(ENV)
-	for field in rocks eddies shocks; do python benchmarks/rough.py $$field || exit; done
-	for field in rocks shocks; do python benchmarks/rough.py $$field --without physics || exit; done
+	for field in rocks eddies shocks allen-cahn; do python benchmarks/rough.py $$field || exit; done
+	.venv/bin/python benchmarks/rough.py rocks --without physics
+	.venv/bin/python benchmarks/rough.py shocks --variant consistency
 
 bench: $(ENV)
 	.venv/bin/python benchmarks/speed.py
