@@ -17,6 +17,12 @@ from ct_physics.storage import files
 FIXTURES = Path(__file__).parent / "fixtures"
 
 
+@pytest.fixture(autouse=True)
+def in_float32(monkeypatch):
+    """The fixtures' samples were drawn without bfloat16."""
+    monkeypatch.setattr("ct_physics.networks.patches.has_bfloat16", lambda _: False)
+
+
 class OwnNet(torch.nn.Module):
     def __init__(self):
         super().__init__()
@@ -40,6 +46,22 @@ def test_format_1_of_a_field_model_still_opens():
     model = ct.load(FIXTURES / "format1-field.safetensors", device="cpu")
     found = model.sample(5, cond=np.linspace(0, 0.1, 16)[None], seed=0)
     assert np.allclose(found, np.load(FIXTURES / "format1-field.npy"), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["cells", "conditional", "basis", "unet"])
+def test_format_2_still_opens(name):
+    model = ct.load(FIXTURES / f"format2-{name}.safetensors", device="cpu")
+    cond = 0.5 if name == "conditional" else None
+    found = [m.sample(3, cond=cond, steps=2, seed=0) for m in (model, model.warmup)]
+    assert np.allclose(found, np.load(FIXTURES / f"format2-{name}.npy"), atol=1e-4)
+
+
+def test_an_unfinished_distillation_of_format_2_resumes(tmp_path):
+    recipe, looks = ct.Recipe(effort=0.15, network="unet", width=4, depth=1, batch=8), []
+    path = shutil.copy(FIXTURES / "format2-run.safetensors", tmp_path)
+    model = ct.fit(*beam(), recipe=recipe, checkpoint=path, progress=False, watch=looks.append)
+    found, unbroken = model.sample(20, seed=0), np.load(FIXTURES / "format2-run.npy")
+    assert len(looks) == 1 and np.abs(found - unbroken).mean() < 0.02 * unbroken.std()
 
 
 def beam():
