@@ -68,6 +68,31 @@ def test_boundary_values_are_exact(recipe):
     assert np.array_equal(x[..., 0], data[:5, ..., 0])
 
 
+def test_a_linear_law_between_rough_channels_is_exact():
+    u = smooth(80, 6, 9)
+    x = ct.fit(np.stack([u, 2 * u + 1], 1), recipe=TINY, progress=False).sample(20, seed=0)
+    assert np.abs(x[:, 1] - 2 * x[:, 0] - 1).max() < 1e-5 * u.std()
+
+
+@both_paths
+@pytest.mark.parametrize("local", [False, True])
+def test_projection_keeps_within_bounds(recipe, local):
+    z = smooth(200, 12, 12)
+    u = (z / z.std(0) + 0.5).clip(0, 1)
+
+    def other(u):
+        return u * u if local else u * 0 + (u * u).mean((1, 2))[:, None, None]
+
+    def residual(x):
+        r = other(x[:, 0]) - x[:, 1]
+        return r if local else r.mean((1, 2))
+
+    model = ct.fit(np.stack([u, other(u)], 1), residual, recipe=recipe, progress=False)
+    # So brief a student stays near the mean; its teacher reaches the bounds.
+    x = torch.from_numpy(model.warmup.sample(30, steps=8, seed=0, project=True))
+    assert x[:, 0].min() == 0 and x[:, 0].max() <= 1 and residual(x).abs().max() < 1e-5
+
+
 @both_paths
 @pytest.mark.parametrize("aware", [False, True])
 def test_land_comes_back_and_poisons_nothing(recipe, aware, tmp_path):

@@ -36,7 +36,7 @@ def least_squares_step(jacobian: Jacobian, solve: Preconditioner) -> Tensor:
     return move
 
 
-# %% ../../nbs/4_fields/06_projection.ipynb #00ee0310
+# %% ../../nbs/4_fields/06_projection.ipynb #16315fda
 @dataclass
 class FieldProjector:
     """Moves rows `(N, D)` onto `constraint`. A few typical rows, `x` and `cond`, set it up."""
@@ -79,7 +79,9 @@ class FieldProjector:
             spread = self.spread.view(self.channels, -1)
             metric, typical = torch.zeros_like(spread), spread.mean(1, keepdim=True)
             metric[list(moving)] = (typical * (spread > 1e-6 * typical))[list(moving)]
-            places = pattern(self.constraint, self.x, self.cond, metric.flatten(), self.width)
+            first = self.x[:1].view(self.channels, -1)
+            inside = first.lerp(first.mean(1, keepdim=True), 0.1).view(1, -1)  # of any bound
+            places = pattern(self.constraint, inside, self.cond, metric.flatten(), self.width)
             self.stencils[tuple(moving)] = metric.flatten(), Stencil(places, metric.flatten())
         return self.stencils[tuple(moving)]
 
