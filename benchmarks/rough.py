@@ -1,7 +1,8 @@
 """Train the default on a rough field, and score it beside its controls.
 
 `--without TERM` repeats stage 2 of an earlier run with that term off, and `--variant` trains
-another design in the default's place.
+another design in the default's place. `--projected` trains nothing, and scores an earlier run's
+projected samples.
 """
 
 import argparse
@@ -26,6 +27,7 @@ VARIANTS = {
     "basis": ct.Recipe(network="basis"),
     "consistency": ct.Recipe(network="unet", method="consistency"),
     "unfiltered": ct.Recipe(network="unet", whitening=0),
+    "sampled": ct.Recipe(from_data=False),
     "longer": ct.Recipe(effort=2.5),
 }
 
@@ -37,10 +39,29 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--without", choices=["physics", "statistics"])
     parser.add_argument("--variant", choices=VARIANTS)
+    parser.add_argument("--projected", action="store_true")
     args = parser.parse_args()
     task, run = TASKS[args.name], f"{args.name}-{args.seed}"
     data, unseen = task.sample(ROWS), task.sample(SAMPLES, UNSEEN)
     kept, options = user_cache_path("ct_physics") / "rough" / run, {}
+    where = platform.machine() if args.device == "cpu" else torch.cuda.get_device_name()
+    about = {"field": args.name, "seed": args.seed, "on": f"{where}, torch {torch.__version__}"}
+
+    def record(run: str, sets: dict[str, np.ndarray], minutes: float) -> None:
+        rows = [
+            {"samples": name} | rough_scores(args.name, np.asarray(x), unseen, task.residual)
+            for name, x in sets.items()
+        ]
+        print(*rows, f"{run}: {minutes:.1f} minutes", sep="\n")
+        text = json.dumps([about | {"minutes": minutes} | row for row in rows], indent=1)
+        (RESULTS / f"{run}.json").write_text(text + "\n")
+
+    began = time.process_time()
+    if args.projected:
+        model = ct.load(kept, residual=task.residual, device=args.device)
+        sets = {"ours, projected": model.sample(SAMPLES, project=True, seed=0)}
+        record(f"{run}-projected", sets, (time.process_time() - began) / 60)
+        return
     if args.variant:
         run, options = f"{run}-{args.variant}", {"recipe": VARIANTS[args.variant]}
     elif args.without:
@@ -49,7 +70,6 @@ def main() -> None:
         stages = first, replace(second, **{args.without: 0})
         options = {"start": start, "recipe": replace(start.recipe, stages=stages)}
 
-    began = time.process_time()
     model = ct.fit(
         data, task.residual, seed=args.seed, device=args.device, progress=False, **options
     )
@@ -67,15 +87,7 @@ def main() -> None:
         for name, each, counts in [("flow", model.warmup, (1, 4, 16)), ("ours", model, (1, 2, 4))]:
             sets |= {f"{name}, {n}": each.sample(SAMPLES, steps=n, seed=0) for n in counts}
 
-    where = platform.machine() if args.device == "cpu" else torch.cuda.get_device_name()
-    about = {"field": args.name, "seed": args.seed, "on": f"{where}, torch {torch.__version__}"}
-    rows = [
-        {"samples": name} | rough_scores(args.name, np.asarray(x), unseen, task.residual)
-        for name, x in sets.items()
-    ]
-    print(*rows, f"{model.recipe.network}, {minutes:.1f} minutes", sep="\n")
-    text = json.dumps([about | {"minutes": minutes} | row for row in rows], indent=1)
-    (RESULTS / f"{run}.json").write_text(text + "\n")
+    record(run, sets, minutes)
 
 
 if __name__ == "__main__":

@@ -211,6 +211,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                              'ct_physics/methods/flow.py'),
                                          'ct_physics.methods.flow.DistilledFlow.integrated': ( '4_fields/flow.html#distilledflow.integrated',
                                                                                                'ct_physics/methods/flow.py'),
+                                         'ct_physics.methods.flow.DistilledFlow.inverted': ( '4_fields/flow.html#distilledflow.inverted',
+                                                                                             'ct_physics/methods/flow.py'),
                                          'ct_physics.methods.flow.DistilledFlow.jump': ( '4_fields/flow.html#distilledflow.jump',
                                                                                          'ct_physics/methods/flow.py'),
                                          'ct_physics.methods.flow.DistilledFlow.losses': ( '4_fields/flow.html#distilledflow.losses',

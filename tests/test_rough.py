@@ -10,6 +10,7 @@ from test_fit import without_physics
 
 import ct_physics as ct
 from ablations import PROBLEMS
+from ct_physics.methods.flow import BLUR
 from ct_physics.networks.base import Shapes
 from ct_physics.networks.patches import PatchUNet
 from ct_physics.problems.rough import Rocks, rocks
@@ -86,6 +87,23 @@ def test_the_flow_of_a_gaussian_keeps_its_spread():
         (model.f.integrated(z, None, n) - z / 2).abs().max() / z.abs().max() for n in (12, 48)
     ]
     assert errors[0] < 0.02 and errors[1] < 0.002
+
+
+def test_the_flow_is_followed_back_to_its_noise(monkeypatch):
+    """For two equally likely points, the denoiser and the flow's end are known exactly."""
+    f = Fitting(RANDOM.standard_normal((50, 1, 32)), recipe=TINY).model().f
+
+    def denoised(x, t, cond):
+        return 0.5 * torch.tanh(0.5 * x / t[:, None] ** 2)
+
+    def share_below(x, t):
+        return (torch.special.ndtr((x - 0.5) / t) + torch.special.ndtr((x + 0.5) / t)) / 2
+
+    monkeypatch.setattr(f, "denoised", denoised)
+    x = torch.linspace(-0.9, 0.9, 37)[:, None]
+    exact = torch.special.ndtri(share_below(x, BLUR))  # a flow on a line keeps its order
+    errors = [(f.inverted(x, None, steps) - exact).abs().max() for steps in (12, 48)]
+    assert errors[1] < 0.02 and errors[1] < errors[0] / 8
 
 
 def test_layered_rock_is_learned_and_the_physics_earns_its_place():

@@ -33,7 +33,7 @@ from .recipes import Recipe
 lazy from ..storage import format1
 
 
-# %% ../../nbs/6_fitting/14_runs.ipynb #7971608b
+# %% ../../nbs/6_fitting/14_runs.ipynb #a265f439
 def recipe_after(start: Model, recipe: Recipe | None, data: str, net: nn.Module | None) -> Recipe:
     """The recipe of a run, on rows with the digest `data`, that takes `start` as its stage 1."""
     if not isinstance(start, Model) or set(start.history["stage"]) != {1}:
@@ -47,7 +47,14 @@ def recipe_after(start: Model, recipe: Recipe | None, data: str, net: nn.Module 
     known, recipe = start.recipe, recipe or start.recipe
     chosen = {name: getattr(known, name) for name in ("network", "method", "batch")}
     recipe = filled(recipe, **chosen, **known.settings)
-    free = {"middle", "renoise", "determined", *Physics.defaults(), *Coverage.defaults()}
+    free = {
+        "from_data",
+        "middle",
+        "renoise",
+        "determined",
+        *Physics.defaults(),
+        *Coverage.defaults(),
+    }
     fixed = sorted({"method", "network", *known.settings} - free)
     changed = [name for name in fixed if getattr(recipe, name) != getattr(known, name)]
     same = recipe.stages[0] == known.stages[0] if recipe.stages else recipe.effort == known.effort
