@@ -1,8 +1,8 @@
 """Train the default on a rough field, and score it beside its controls.
 
 `--without TERM` repeats stage 2 of an earlier run with that term off, and `--variant` trains
-another design in the default's place. `--projected` trains nothing, and scores an earlier run's
-projected samples.
+another design in the default's place. `--projected` trains nothing, and scores the projected
+samples of the model that the chapter keeps.
 """
 
 import argparse
@@ -28,6 +28,7 @@ VARIANTS = {
     "consistency": ct.Recipe(network="unet", method="consistency"),
     "unfiltered": ct.Recipe(network="unet", whitening=0),
     "sampled": ct.Recipe(from_data=False),
+    "inverted": ct.Recipe(from_data=True),
     "longer": ct.Recipe(effort=2.5),
 }
 
@@ -58,7 +59,9 @@ def main() -> None:
 
     began = time.process_time()
     if args.projected:
-        model = ct.load(kept, residual=task.residual, device=args.device)
+        model = ct.load(
+            RESULTS / f"{args.name}.safetensors", residual=task.residual, device=args.device
+        )
         sets = {"ours, projected": model.sample(SAMPLES, project=True, seed=0)}
         record(f"{run}-projected", sets, (time.process_time() - began) / 60)
         return

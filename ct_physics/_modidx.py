@@ -933,6 +933,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                    'ct_physics/training/survey.py'),
                                             'ct_physics.training.survey.halved': ( '4_fields/choosing.html#halved',
                                                                                    'ct_physics/training/survey.py'),
+                                            'ct_physics.training.survey.has_fronts': ( '4_fields/choosing.html#has_fronts',
+                                                                                       'ct_physics/training/survey.py'),
                                             'ct_physics.training.survey.input_likeness': ( '4_fields/choosing.html#input_likeness',
                                                                                            'ct_physics/training/survey.py'),
                                             'ct_physics.training.survey.reduced': ( '4_fields/choosing.html#reduced',

@@ -16,6 +16,7 @@ from ct_physics.networks.patches import PatchUNet
 from ct_physics.problems.rough import Rocks, rocks
 from ct_physics.spaces.symmetries import is_periodic, is_stationary
 from ct_physics.training.runs import Fitting
+from ct_physics.training.survey import has_fronts
 from ct_physics.transforms.values import Values
 from forgeries import blurred
 
@@ -30,6 +31,18 @@ RANDOM = np.random.default_rng(0)
 )
 def test_the_trial_tells_rough_from_smooth(task, method):
     assert Fitting(task.sample(400), task.residual).recipe.method == method
+
+
+@given(st.integers(0, 99), st.floats(1e-6, 1e6))
+def test_fronts_are_told_from_a_coast_and_from_uneven_strength(seed, unit):
+    random = np.random.default_rng(seed)
+    texture = blurred(random.standard_normal((100, 1, 32, 32)), 2) * unit
+    coastal = (texture + 50 * unit * random.standard_normal((100, 1, 1, 1))) * (np.arange(32) > 4)
+    uneven = texture * random.lognormal(0, 2, (100, 1, 1, 1))
+    fronts = np.sign(blurred(texture, 4)) * unit + 0.01 * texture
+    both = np.concatenate([fronts, texture], 1)
+    found = [has_fronts(torch.from_numpy(x)) for x in (texture, coastal, uneven, both, fronts)]
+    assert found == [False, False, False, False, True]
 
 
 def test_a_smooth_field_that_no_gaussian_resembles_gets_the_flow():
@@ -59,6 +72,7 @@ def test_each_family_is_read_rightly_and_projected(name, periodic, tmp_path):
     ct.fit(data, task.residual, recipe=TINY, progress=False).save(tmp_path / "model")
     model = ct.load(tmp_path / "model", residual=task.residual)
     assert model.recipe.periodic == periodic and ("periodic" in repr(model)) == bool(periodic)
+    assert model.recipe.from_data == (name == "shocks")
     rough, exact = (torch.from_numpy(model.sample(4, seed=0, project=p)) for p in (False, True))
     assert task.residual(exact).abs().max() < 1e-4
     if name == "rocks":

@@ -45,16 +45,18 @@ def field_stages(
     return tuple(copy.replace(s, updates=math.ceil(share * updates)) for s, share in pairs)
 
 
-# %% ../../nbs/6_fitting/11_defaults.ipynb #69366f78
-def flow_stages(rows: int, effort: float, grid: bool) -> tuple[Stage, ...]:
+# %% ../../nbs/6_fitting/11_defaults.ipynb #7090b72e
+def flow_stages(rows: int, effort: float, grid: bool, from_data: bool) -> tuple[Stage, ...]:
     """The teacher's stage and the student's."""
     updates, weights = effort * min(2500, 5 * rows), {"physics": 4, "statistics": 2 * grid}
     teacher = Stage(math.ceil(updates), 7e-3, "muon", anneal=True)
-    student = copy.replace(teacher, distil=6 if grid else 10, second_step=0.125, weights=weights)
+    student = copy.replace(
+        teacher, distil=6 if from_data else 10, second_step=0.125, weights=weights
+    )
     return teacher, copy.replace(student, updates=math.ceil(1.2 * updates))
 
 
-# %% ../../nbs/6_fitting/11_defaults.ipynb #3ce968a5
+# %% ../../nbs/6_fitting/11_defaults.ipynb #21642d73
 def filled(recipe: Recipe, **blanks: Any) -> Recipe:
     """`recipe` with each of `blanks` that it leaves open."""
     return copy.replace(recipe, **{k: v for k, v in blanks.items() if getattr(recipe, k) is None})
@@ -71,10 +73,11 @@ def completed(recipe: Recipe, rows: Rows, sees: str, decoder: Decoder | None) ->
     if on_nodes or decoder:
         stages = field_stages(different, recipe.effort, decoder, cond)
     if recipe.method == "distillation":
-        stages, nodes = flow_stages(different, recipe.effort, on_nodes), math.prod(rows.space.grid)
+        stages = flow_stages(different, recipe.effort, on_nodes, bool(recipe.from_data))
+        nodes = math.prod(rows.space.grid)
         # A large field holds many examples of its own texture.
         batch = 32 if nodes < 2048 else 16 if nodes < 8192 else 8
-        recipe = filled(recipe, batch=batch if on_nodes else 256, from_data=on_nodes)
+        recipe = filled(recipe, batch=batch if on_nodes else 256)
     if sees in ("axes", "cells"):
         wide = 64 if size <= 12 else 128 if size <= 128 else 256
         recipe = filled(recipe, width=32 if size <= 3 and cells else wide)

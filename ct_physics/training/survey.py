@@ -136,3 +136,13 @@ def reduced(
     if not (coupled and cond_basis is not None and len(cond_basis.grid) == len(basis.grid)):
         cond_basis = None
     return Decoder(basis, cond_basis, *maps, coupled, recipe.determined), cond_transform
+
+
+# %% ../../nbs/4_fields/11_choosing.ipynb #2923a60a
+def has_fronts(fields: Tensor) -> bool:
+    """Whether, in every channel of `(N, channels, *grid)`, a few steps dwarf all the others."""
+    steps = torch.cat([fields.diff(dim=dim).flatten(2) for dim in range(2, fields.ndim)], 2)
+    # Scaled place by place, or a coast would pass for a front.
+    squares = ((steps - steps.mean(0)) / steps.std(0)).square()
+    flatness = (squares.square().nanmean(2) / squares.nanmean(2) ** 2).nanmedian(0).values
+    return not (flatness < 9).any()
