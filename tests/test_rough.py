@@ -10,6 +10,9 @@ from test_fit import without_physics
 
 import ct_physics as ct
 from ablations import PROBLEMS
+from ct_physics.constraints.base import Constraint
+from ct_physics.constraints.jacobian import Jacobian
+from ct_physics.constraints.solving import FieldProjector
 from ct_physics.methods.flow import BLUR
 from ct_physics.networks.base import Shapes
 from ct_physics.networks.patches import PatchUNet
@@ -81,6 +84,17 @@ def test_each_family_is_read_rightly_and_projected(name, periodic, tmp_path):
         assert task.residual(rough).std() < 1e-4 * rough.std()
     if name == "shocks":
         assert rough.sum(3).diff().abs().max() < 1e-4
+
+
+def test_the_stencil_of_an_upwind_scheme_serves_every_row():
+    task = ct.problem("shocks", 24)
+    x = torch.from_numpy(task.sample(119)).flatten(1)
+    law = Constraint(task.residual, task.event, (24, 24))
+    metric, stencil = FieldProjector(law, x[:19], None, x.std(0)).stencil([0])
+    jacobian = Jacobian(law, x[19:], None, metric, x.new_ones(1))
+    ones = torch.ones_like(x[19:])
+    found = np.stack([matrix @ ones[0].numpy() for matrix in stencil.matrices(jacobian)])
+    assert np.allclose(found, jacobian.times(ones))
 
 
 @given(st.floats(1e-6, 1e6), st.floats(-100, 100))
