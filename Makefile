@@ -96,8 +96,10 @@ fields: $(ENV)
 
 rough: $(ENV)
 	for field in rocks eddies shocks allen-cahn; do python benchmarks/rough.py $$field || exit; done
-	.venv/bin/python benchmarks/rough.py rocks --without physics
-	.venv/bin/python benchmarks/rough.py shocks --variant consistency
+	for field in rocks eddies shocks; do python benchmarks/rough.py $$field --projected || exit; done
+	for field in rocks shocks; do python benchmarks/rough.py $$field --without physics || exit; done
+	for field in rocks eddies; do python benchmarks/rough.py $$field --variant inverted || exit; done
+	for way in sampled consistency; do python benchmarks/rough.py shocks --variant $$way || exit; done
 
 bench: $(ENV)
 	.venv/bin/python benchmarks/speed.py

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from hypothesis import given, strategies as st
+from rough import RESULTS
 from test_fit import without_physics
 
 import ct_physics as ct
@@ -84,6 +85,15 @@ def test_each_family_is_read_rightly_and_projected(name, periodic, tmp_path):
         assert task.residual(rough).std() < 1e-4 * rough.std()
     if name == "shocks":
         assert rough.sum(3).diff().abs().max() < 1e-4
+
+
+@pytest.mark.filterwarnings("error:.*did not converge")
+def test_trained_shocks_are_projected_within_their_bounds():
+    task = ct.problem("shocks", 32)
+    model = ct.load(RESULTS / "shocks.safetensors", residual=task.residual)
+    rough, exact = (model.sample(400, seed=0, project=project) for project in (False, True))
+    assert np.abs(exact).max() <= 1 and task.residual(torch.from_numpy(exact)).abs().max() < 1e-5
+    assert abs(exact.std() / rough.std() - 1) < 0.02
 
 
 def test_the_stencil_of_an_upwind_scheme_serves_every_row():

@@ -21,7 +21,7 @@ from ..randomness import mix, pick
 from ..transforms.values import Values
 lazy from .model import Model
 
-# %% ../../nbs/6_fitting/09_sampler.ipynb #8cdd6bcb
+# %% ../../nbs/6_fitting/09_sampler.ipynb #cea079b6
 # Moves rows, given their conditions, onto a constraint, and says which of them arrived.
 type Projector = Callable[[Tensor, Tensor | None], tuple[Tensor, Tensor]]
 
@@ -48,8 +48,12 @@ def within_bounds(
 
     def projector(x: Tensor, cond: Tensor | None) -> tuple[Tensor, Tensor]:
         x, arrived = first(x, cond)
-        if (beyond := (valid.decode(x) != x).any(1)).any():
-            x[beyond], arrived[beyond] = second()(x[beyond], pick(cond, beyond))
+        left = (valid.decode(x) != x).any(1)
+        for _ in range(3):
+            if left.any():
+                x[left], arrived[left] = second()(x[left], pick(cond, left))
+            left &= ~arrived
+            x = x.lerp(valid.decode(x), 2.0 * left[:, None].to(x))
         return valid.decode(x), arrived
 
     return projector
