@@ -36,7 +36,7 @@ class Jacobian:
         return torch.autograd.grad(self.r, self.move, u, retain_graph=True)[0].nan_to_num(0, 0, 0)
 
 
-# %% ../../nbs/4_fields/05_jacobian.ipynb #599fadcb
+# %% ../../nbs/4_fields/05_jacobian.ipynb #4c79cfa2
 MOST_PLACES = 100  # of an equation that counts as local
 
 
@@ -60,6 +60,18 @@ def pattern(
     lines, columns = (local @ a @ g for a, g in zip(answers, groups, strict=True))
     moving = sparse.diags((metric > 0).double().cpu().numpy())
     return sparse.csr_matrix(lines.multiply(columns) @ moving)
+
+
+def shared_pattern(
+    constraint: Constraint, x: Tensor, cond: Tensor | None, metric: Tensor, width: int
+) -> sparse.csr_matrix:
+    """The `pattern` of all the rows. Only in a scheme such as upwinding do they differ."""
+    places, nudge = pattern(constraint, x, cond, metric, width), (noise_like(x) - 1).relu()
+    answer = Jacobian(constraint, x, cond, metric, x.new_ones(1)).times(nudge).cpu().numpy()
+    unforeseen = (answer.T != 0) & (places @ nudge.T.cpu().numpy() == 0)
+    for i in range(1, len(x)) if unforeseen[places.getnnz(1) > 0].any() else ():
+        places += pattern(constraint, x[i:], pick(cond, slice(i, None)), metric, width)
+    return places
 
 
 # %% ../../nbs/4_fields/05_jacobian.ipynb #ba3aebc7
