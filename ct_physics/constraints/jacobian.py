@@ -36,7 +36,7 @@ class Jacobian:
         return torch.autograd.grad(self.r, self.move, u, retain_graph=True)[0].nan_to_num(0, 0, 0)
 
 
-# %% ../../nbs/4_fields/05_jacobian.ipynb #4c79cfa2
+# %% ../../nbs/4_fields/05_jacobian.ipynb #b803d9ab
 MOST_PLACES = 100  # of an equation that counts as local
 
 
@@ -70,7 +70,7 @@ def shared_pattern(
     answer = Jacobian(constraint, x, cond, metric, x.new_ones(1)).times(nudge).cpu().numpy()
     unforeseen = (answer.T != 0) & (places @ nudge.T.cpu().numpy() == 0)
     for i in range(1, len(x)) if unforeseen[places.getnnz(1) > 0].any() else ():
-        places += pattern(constraint, x[i:], pick(cond, slice(i, None)), metric, width)
+        places = places + pattern(constraint, x[i:], pick(cond, slice(i, None)), metric, width)
     return places
 
 
