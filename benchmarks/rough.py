@@ -43,7 +43,7 @@ def main() -> None:
     parser.add_argument("--projected", action="store_true")
     args = parser.parse_args()
     task, run = TASKS[args.name], f"{args.name}-{args.seed}"
-    data, unseen = task.sample(ROWS), task.sample(SAMPLES, UNSEEN)
+    unseen = task.sample(SAMPLES, UNSEEN)
     kept, options = user_cache_path("ct_physics") / "rough" / run, {}
     where = platform.machine() if args.device == "cpu" else torch.cuda.get_device_name()
     about = {"field": args.name, "seed": args.seed, "on": f"{where}, torch {torch.__version__}"}
@@ -57,8 +57,8 @@ def main() -> None:
         text = json.dumps([about | {"minutes": minutes} | row for row in rows], indent=1)
         (RESULTS / f"{run}.json").write_text(text + "\n")
 
-    began = time.process_time()
     if args.projected:
+        began = time.process_time()
         model = ct.load(
             RESULTS / f"{args.name}.safetensors", residual=task.residual, device=args.device
         )
@@ -73,6 +73,8 @@ def main() -> None:
         stages = first, replace(second, **{args.without: 0})
         options = {"start": start, "recipe": replace(start.recipe, stages=stages)}
 
+    data = task.sample(ROWS)
+    began = time.process_time()
     model = ct.fit(
         data, task.residual, seed=args.seed, device=args.device, progress=False, **options
     )

@@ -20,12 +20,10 @@ from .base import Dealer, Method, Terms
 from .scalings import SIGMA_DATA, c_in, per_row
 lazy from ..models.generator import Generator
 
-# %% ../../nbs/4_fields/18_flow.ipynb #7126d2fe
+# %% ../../nbs/4_fields/18_flow.ipynb #174823dd
 HIGHEST, LOWEST, START = 24.0, 0.012, 1.0  # the flow's first and last levels, and the student's
-REUSE, BLUR = (
-    8,
-    0.15,
-)  # how often the student sees each pair, and the noise on a row that is inverted
+REUSE = 8  # how often the student sees each pair
+BLUR = 0.15  # the noise on a row that is inverted
 
 
 def distance(a: Tensor, b: Tensor) -> Tensor:
