@@ -68,10 +68,36 @@ def test_boundary_values_are_exact(recipe):
     assert np.array_equal(x[..., 0], data[:5, ..., 0])
 
 
-def test_a_linear_law_between_rough_channels_is_exact():
+@both_paths
+def test_a_linear_law_between_channels_is_exact(recipe, tmp_path):
+    u = smooth(80, 6, 9)
+    data = np.stack([u, 2 * u + 1], 1)
+    data[..., 0] = [[0.1], [1.2]]
+    model = ct.fit(data, lambda x: x[:, 1] - 2 * x[:, 0] - 1, recipe=recipe, progress=False)
+    x = saved_and_loaded(model, tmp_path).sample(20, seed=0)
+    assert np.abs(x[:, 1] - 2 * x[:, 0] - 1).max() < 1e-5 * u.std()
+    assert np.array_equal(x[..., 0], data[:20, ..., 0])
+
+
+def test_a_linear_law_between_rough_channels_needs_no_residual():
     u = smooth(80, 6, 9)
     x = ct.fit(np.stack([u, 2 * u + 1], 1), recipe=TINY, progress=False).sample(20, seed=0)
     assert np.abs(x[:, 1] - 2 * x[:, 0] - 1).max() < 1e-5 * u.std()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_smooth_flow_between_walls_has_no_divergence(dtype):
+    grid, stream = ct.Grid(1, 1), torch.from_numpy(smooth(400, 12, 12))
+    data = torch.stack([grid.d(stream, 1), -grid.d(stream, 0)], 1).numpy().astype(dtype)
+
+    def divergence(x):
+        return grid.d(x[:, 0], 0) + grid.d(x[:, 1], 1)
+
+    recipe = ct.Recipe(effort=0.05, network="basis")
+    x = ct.fit(data, divergence, recipe=recipe, progress=False).sample(400, seed=0)
+    miss, rounding = (divergence(torch.tensor(v)).abs().mean() for v in (x, np.float32(data)))
+    assert miss < 20 * rounding
+    assert np.allclose(x.std(0).mean((1, 2)), data.std(0).mean((1, 2)), rtol=0.2)
 
 
 @both_paths

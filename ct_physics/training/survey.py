@@ -138,6 +138,16 @@ def reduced(
     return Decoder(basis, cond_basis, *maps, coupled, recipe.determined), cond_transform
 
 
+# %% ../../nbs/4_fields/11_choosing.ipynb #7eb5be12
+def tied(rows: Rows, constraint: Constraint, logs: Logarithm, device: torch.device) -> bool:
+    x, cond = rows[some_rows(rows.x, 64)].on(device)
+    v = rows.space.split(logs.encode(x))
+    swapped = torch.stack([channel.roll(c, 0) for c, channel in enumerate(v.unbind(1))], 1)
+    forged = (logs.decode(w.flatten(1)) for w in (v + v.roll(1, 0) - v.roll(2, 0), swapped))
+    kept, broken = (constraint(w, cond).abs().mean(0) for w in forged)
+    return bool((kept < 1e-3 * broken).any())
+
+
 # %% ../../nbs/4_fields/11_choosing.ipynb #2923a60a
 def has_fronts(fields: Tensor) -> bool:
     """Whether, in every channel of `(N, channels, *grid)`, a few steps dwarf all the others."""

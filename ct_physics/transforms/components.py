@@ -76,6 +76,30 @@ def fit_components(
     return Components(*parts, tuple(map(len, modes)), space.grid), max(missed)
 
 
+# %% ../../nbs/4_fields/04_basis.ipynb #db64caf8
+class Span(Transform, name="span"):
+    """Decodes a field to the nearest weighted sum of the data's rows."""
+
+    centre: Tensor  # (D,)
+    scale: Tensor  # (D,): the spread of each entry's channel
+    shapes: Tensor  # (K, D): orthonormal, in units of `scale`
+
+    @classmethod
+    def fit(cls, x: Tensor, logs: Logarithm, basis: Components, copies: Tensor | None) -> Span:
+        rows, centre = some_rows(x, 4000), basis.centre.flatten()
+        scale = basis.scale.repeat_interleave(basis.centre.shape[1])
+        scaled = (logs.encode(x[rows]) - centre) / scale
+        modes = channel_modes(scaled, len(basis.modes), pick(copies, rows))[0]
+        return cls(centre, scale, modes / modes.norm(dim=1, keepdim=True))
+
+    def encode(self, x: Tensor, context: Context | None = None) -> Tensor:
+        return x
+
+    def decode(self, u: Tensor, context: Context | None = None) -> Tensor:
+        amounts = ((u - self.centre) / self.scale).float() @ self.shapes.T
+        return self.centre.addcmul(self.scale, amounts @ self.shapes)
+
+
 # %% ../../nbs/4_fields/04_basis.ipynb #df46be22
 def better_as_logarithms(x: Tensor, channels: int) -> tuple[int, ...]:
     """The channels of the fields `x` that are positive and simpler as logarithms."""
