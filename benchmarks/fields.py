@@ -7,6 +7,7 @@ import sys
 import time
 from copy import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -61,6 +62,27 @@ def joint(seed: int) -> list[dict[str, object]]:
     return [{"samples": name} | darcy_scores(x, reference) | cost for name, x in sets.items()]
 
 
+def decoders(seed: int) -> list[dict[str, object]]:
+    """Other ways to a smaller residual, each trained for a quarter of the benchmark's updates."""
+    task, rows = ct.problem("darcy"), []
+    data, reference = task.sample(ROWS), task.sample(1000, UNSEEN)
+    usual = Fitting(data, task.residual, recipe=replace(task.recipe, effort=1)).recipe
+    first, second = usual.stages
+    designs = {  # the decoder's width, its points and waves along an axis, and the physics weight
+        "default": (24, (16, 6), second.physics),
+        "wider": (40, (16, 6), second.physics),
+        "finer": (24, (24, 8), second.physics),
+        "more physics": (24, (16, 6), 5 * second.physics),
+    }
+    for name, (width, coarse, physics) in designs.items():
+        recipe = replace(usual, stages=(first, replace(second, physics=physics)))
+        with patch.multiple("ct_physics.transforms.decoder", WIDTH=width, COARSE=[coarse] * 3):
+            model, cost = timed_fit(data, task.residual, recipe=recipe, seed=seed)
+        scores = darcy_scores(model.sample(1000, seed=seed), reference)
+        rows.append({"decoder": name} | scores | cost)
+    return rows
+
+
 def forward(seed: int) -> list[dict[str, object]]:
     task = ct.problem("darcy")
     (p, k), (true, unseen) = (np.split(task.sample(*n), 2, 1) for n in [(ROWS,), (1000, UNSEEN)])
@@ -108,7 +130,7 @@ def burgers(seed: int) -> list[dict[str, object]]:
 
 def main() -> None:
     runs = {"darcy": joint, "controls": joint_controls, "forward": forward}
-    runs |= {"inverse": inverse, "burgers": burgers}
+    runs |= {"inverse": inverse, "burgers": burgers, "decoders": decoders}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", choices=runs)
     parser.add_argument("--seed", type=int, default=0)

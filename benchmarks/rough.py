@@ -20,16 +20,25 @@ from rough_fields import TASKS
 import ct_physics as ct
 from book import rough_scores
 from ct_physics.evaluation.comparing import gaussian_like
+from ct_physics.networks.patches import PatchUNet
 
 RESULTS = Path(__file__).parent.parent / "nbs" / "results" / "rough"
 ROWS, SAMPLES, UNSEEN = 4000, 1000, 100  # the last is the seed of the rows that are scored against
+
+
+class Unrefined(PatchUNet, name="unrefined"):
+    """The default network without its second pass."""
+
+    refine = None
+
+
 VARIANTS = {
-    "basis": ct.Recipe(network="basis"),
-    "consistency": ct.Recipe(network="unet", method="consistency"),
-    "unfiltered": ct.Recipe(network="unet", whitening=0),
-    "sampled": ct.Recipe(from_data=False),
-    "inverted": ct.Recipe(from_data=True),
-    "longer": ct.Recipe(effort=2.5),
+    "consistency": {"network": "unet", "method": "consistency"},
+    "unfiltered": {"network": "unet", "whitening": 0},
+    "unrefined": {"network": "unrefined"},
+    "sampled": {"from_data": False},
+    "inverted": {"from_data": True},
+    "shorter": {"effort": 0.5},
 }
 
 
@@ -44,7 +53,7 @@ def main() -> None:
     args = parser.parse_args()
     task, run = TASKS[args.name], f"{args.name}-{args.seed}"
     unseen = task.sample(SAMPLES, UNSEEN)
-    kept, options = user_cache_path("ct_physics") / "rough" / run, {}
+    kept, options = user_cache_path("ct_physics") / "rough" / run, {"recipe": task.recipe}
     where = platform.machine() if args.device == "cpu" else torch.cuda.get_device_name()
     about = {"field": args.name, "seed": args.seed, "on": f"{where}, torch {torch.__version__}"}
 
@@ -66,7 +75,8 @@ def main() -> None:
         record(f"{run}-projected", sets, (time.process_time() - began) / 60)
         return
     if args.variant:
-        run, options = f"{run}-{args.variant}", {"recipe": VARIANTS[args.variant]}
+        recipe = replace(task.recipe or ct.Recipe(), **VARIANTS[args.variant])
+        run, options = f"{run}-{args.variant}", {"recipe": recipe}
     elif args.without:
         start, run = ct.load(kept, device=args.device).warmup, f"{run}-no-{args.without}"
         first, second = start.recipe.stages

@@ -1,5 +1,6 @@
 """The package's rough problems, and others on which its default was not tuned."""
 
+from copy import replace
 from functools import partial
 
 import numpy as np
@@ -37,4 +38,9 @@ TASKS = {name: ct.problem(name, 32) for name in ("rocks", "eddies", "shocks")} |
     ),
     "shocks-64": ct.problem("shocks", 64),
     "rocks-3d": task("rocks", Rocks(16, 3), rocks, (2, 16, 16, 16)),
+}
+# For the ablations, which take many runs.
+BRIEF = ct.Recipe(effort=0.4, network="unet")
+TASKS |= {
+    f"{k}-16": replace(ct.problem(k, 16), recipe=BRIEF) for k in ("rocks", "eddies", "shocks")
 }

@@ -115,7 +115,7 @@ def family_scores(name: str, x: Array, real: Array) -> dict[str, float]:
         steepness = ratio(lambda v: np.diff(v[:, 0, -1], append=v[:, 0, -1, :1]).min(1).mean())
         return {"error": error(x, solved), "steepness": steepness}
     found = {"spectrum": furthest(ring_power(x) / ring_power(real))}
-    if name == "eddies":
+    if name.startswith("eddies"):
         found["kurtosis"] = ratio(lambda v: kurtosis(vorticity(v), None, fisher=False))
     return found
 

@@ -61,7 +61,11 @@ class WaveLayer(nn.Module):
         return torch.addmm(torch.addmm(h, self.local, y).view(-1, points), spread, waves).view_as(h)
 
 
-# %% ../../nbs/4_fields/08_decoder.ipynb #d3472502
+# %% ../../nbs/4_fields/08_decoder.ipynb #662a3e59
+WIDTH = 24
+COARSE = (64, 24), (16, 6), (8, 4)  # points and waves along each axis of a line, plane and volume
+
+
 class Decoder(Transform, name="decoder"):
     """Between the coefficients of every channel and the latents that the network draws."""
 
@@ -75,8 +79,8 @@ class Decoder(Transform, name="decoder"):
     trained = True
 
     def __post_init__(self) -> None:
-        basis, lift, width = self.basis, self.lift, 24
-        most, waves = [(64, 24), (16, 6), (8, 4)][len(basis.grid) - 1]
+        basis, lift, width = self.basis, self.lift, WIDTH
+        most, waves = COARSE[len(basis.grid) - 1]
         points = [min(n, most) for n in basis.grid]
         self.waves = reduce(torch.kron, [cosines(n, waves) for n in points]).to(lift)
         eye, size = torch.eye(len(lift)).to(lift), self.waves.shape[1]
