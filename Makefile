@@ -69,12 +69,12 @@ $(KATEX): package.json
 	touch $@
 
 site: $(ENV) $(KATEX) $(if $(WITH_QUARTO),$(QUARTO))
-	PYTHONPATH=$(CURDIR)/tools $(WITH_QUARTO) .venv/bin/nbdev-docs --n-workers 0
+	PYTHONPATH=$(CURDIR)/tools $(WITH_QUARTO) .venv/bin/nbdev-docs --n-workers 2
 	cp -R $(KATEX) _docs/katex
 
 # Checks the site that `make site` last built. SHOTS=folder keeps a picture of each page.
 browser: $(ENV)
-	SHOTS=$(SHOTS) .venv/bin/pytest tests/browser
+	SHOTS=$(SHOTS) .venv/bin/pytest --numprocesses 2 tests/browser
 
 paper: $(ENV)
 	for run in circle control ellipse saddle double_ellipse; do python benchmarks/paper.py $$run || exit; done

@@ -36,6 +36,7 @@ VARIANTS = {
     "consistency": {"network": "unet", "method": "consistency"},
     "unfiltered": {"network": "unet", "whitening": 0},
     "unrefined": {"network": "unrefined"},
+    "narrow": {"axial": False, "width": 32, "batch": 16},
     "sampled": {"from_data": False},
     "inverted": {"from_data": True},
     "shorter": {"effort": 0.5},

@@ -195,10 +195,35 @@ def test_many_steps_do_not_drift():
     assert 0 < np.abs(many - one).max() < 3 * np.abs(two - one).max()
 
 
-@pytest.mark.parametrize("grid", [(21,), (8, 9), (4, 5, 6)])
-def test_bfloat16_changes_the_network_and_its_gradient_only_by_rounding(grid, monkeypatch):
+@pytest.mark.parametrize(
+    "event", [(1, 32), (9, 32), (2, 8, 8), (12, 8, 8), (1, 6, 6, 6), (5, 6, 6, 6)]
+)
+def test_the_network_is_far_wider_than_a_patch(event):
+    data = np.random.default_rng(0).standard_normal((20, *event))
+    recipe = Fitting(data, recipe=ct.Recipe(network="unet", axes=len(event) - 1)).recipe
+    assert recipe.width >= 2.5 * event[0] * 2 ** (len(event) - 1)
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_axial_blocks_wrap_round_each_periodic_axis(axis):
     torch.manual_seed(0)
-    net, x = PatchUNet(Shapes((2, *grid), None, grid, 1, (0,)), 8, 1), torch.randn(3, 2, *grid)
+    shapes = Shapes((1, 16, 16, 16), None, (16, 16, 16), 1, (axis,), (axis,))
+    net, x = PatchUNet(shapes, 8, axial=True), torch.randn(1, 1, 16, 16, 16)
+    torch.nn.init.normal_(net.body.output.weight)
+
+    def commutes(dim):
+        moved, plain = (net(v, torch.ones(1)) for v in (x.roll(8, dim), x))
+        return torch.allclose(moved, plain.roll(8, dim), atol=0.05 * plain.std().item())
+
+    assert [commutes(dim) for dim in (2, 3, 4)] == [a == axis for a in range(3)]
+
+
+@pytest.mark.parametrize("axial", [False, True])
+@pytest.mark.parametrize("grid", [(21,), (8, 9), (4, 5, 6)])
+def test_bfloat16_changes_the_network_and_its_gradient_only_by_rounding(grid, axial, monkeypatch):
+    torch.manual_seed(0)
+    net = PatchUNet(Shapes((2, *grid), None, grid, 1, (0,)), 8, 1, axial)
+    x = torch.randn(3, 2, *grid)
     torch.nn.init.normal_(net.body.output.weight)
     found = []
     for quick in (False, True):

@@ -56,7 +56,7 @@ def flow_stages(rows: int, effort: float, grid: bool, from_data: bool) -> tuple[
     return teacher, copy.replace(student, updates=math.ceil(1.2 * updates))
 
 
-# %% ../../nbs/6_fitting/11_defaults.ipynb #21642d73
+# %% ../../nbs/6_fitting/11_defaults.ipynb #6d9a5bda
 def filled(recipe: Recipe, **blanks: Any) -> Recipe:
     """`recipe` with each of `blanks` that it leaves open."""
     return copy.replace(recipe, **{k: v for k, v in blanks.items() if getattr(recipe, k) is None})
@@ -74,10 +74,14 @@ def completed(recipe: Recipe, rows: Rows, sees: str, decoder: Decoder | None) ->
         stages = field_stages(different, recipe.effort, decoder, cond)
     if recipe.method == "distillation":
         stages = flow_stages(different, recipe.effort, on_nodes, bool(recipe.from_data))
-        nodes = math.prod(rows.space.grid)
+        nodes = math.prod(rows.space.grid) * (2 if rows.space.axes == 3 else 1)
         # A large field holds many examples of its own texture.
         batch = 32 if nodes < 2048 else 16 if nodes < 8192 else 8
         recipe = filled(recipe, batch=batch if on_nodes else 256)
+    patch = 2**rows.space.axes * rows.space.channels
+    if sees == "spectrum" and (patch > 8 or rows.space.axes == 3):
+        # A denoiser carries a patch's entries through to its end, and needs room beside them.
+        recipe = filled(recipe, axial=True, width=min(192, max(48, 16 * (3 * patch // 16))))
     if sees in ("axes", "cells"):
         wide = 64 if size <= 12 else 128 if size <= 128 else 256
         recipe = filled(recipe, width=32 if size <= 3 and cells else wide)
