@@ -28,6 +28,15 @@ def allen_cahn(count: int, random: np.random.Generator) -> np.ndarray:
     return torch.stack([u, coarsened(u)], 1).numpy()
 
 
+def two_rocks(count: int, random: np.random.Generator) -> np.ndarray:
+    """Two unrelated rocks, as four channels."""
+    return Rocks(16)(2 * count, random).reshape(count, 4, 16, 16)
+
+
+def both_flows(x: torch.Tensor) -> torch.Tensor:
+    return torch.stack([rocks(x[:, :2]), rocks(x[:, 2:])], 1)
+
+
 def task(name: str, source, residual, event: tuple[int, ...]) -> ct.Problem:
     return ct.Problem(partial(cached_examples, source, name, event), residual, event=event)
 
@@ -44,3 +53,4 @@ BRIEF = ct.Recipe(effort=0.4, network="unet")
 TASKS |= {
     f"{k}-16": replace(ct.problem(k, 16), recipe=BRIEF) for k in ("rocks", "eddies", "shocks")
 }
+TASKS["rocks-pair"] = replace(task("rocks", two_rocks, both_flows, (4, 16, 16)), recipe=BRIEF)
