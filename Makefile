@@ -95,7 +95,11 @@ fields: $(ENV)
 	.venv/bin/python benchmarks/ablations.py
 
 rough: $(ENV)
-	for field in rocks eddies shocks allen-cahn; do python benchmarks/rough.py $$field || exit; done
+	for field in rocks eddies shocks; do for seed in 0 1; do \
+	python benchmarks/rough.py $$field --seed $$seed || exit; done; done
+	for field in allen-cahn rocks-3d rocks-pair; do python benchmarks/rough.py $$field || exit; done
+	python benchmarks/rough.py rocks-3d --variant cubic
+	python benchmarks/rough.py rocks-pair --variant narrow
 	for field in rocks eddies shocks; do python benchmarks/rough.py $$field --projected || exit; done
 	for field in rocks shocks; do python benchmarks/rough.py $$field --without physics || exit; done
 	for field in rocks eddies; do python benchmarks/rough.py $$field --variant inverted || exit; done
