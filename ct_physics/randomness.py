@@ -29,7 +29,7 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         yield
 
 
-# %% ../nbs/6_fitting/05_random.ipynb #7a1c17f1
+# %% ../nbs/6_fitting/05_random.ipynb #23cbea24
 def noise_like(x: Tensor, seed: int = 0) -> Tensor:
     """Standard normal noise that leaves torch's global random state alone."""
     random = torch.Generator().manual_seed(seed)
@@ -39,6 +39,11 @@ def noise_like(x: Tensor, seed: int = 0) -> Tensor:
 def some_rows(x: Tensor, most: int) -> Tensor:
     """Up to `most` row numbers of `x`, the same each time, in random order."""
     return torch.randperm(len(x), generator=torch.Generator().manual_seed(0))[:most].to(x.device)
+
+
+def mismatched(x: Tensor, first: int) -> Tensor:
+    """Column i of `x` from `first + i` rows before, if any, so that no two belong together."""
+    return torch.stack([v.roll(max(0, first + i), 0) for i, v in enumerate(x.unbind(1))], 1)
 
 
 def pick(cond: Tensor | None, rows: Tensor | slice) -> Tensor | None:

@@ -204,6 +204,22 @@ def test_the_network_is_far_wider_than_a_patch(event):
     assert recipe.width >= 2.5 * event[0] * 2 ** (len(event) - 1)
 
 
+class Pointwise(ct.Network, name="test-pointwise"):
+    width: int = 5
+    sees, needs_grid = "spectrum", True
+
+    def __post_init__(self):
+        self.gain = torch.nn.Parameter(torch.zeros(self.width))
+
+    def forward(self, x, t, cond):
+        return self.gain.sum() * x
+
+
+def test_a_network_of_your_own_keeps_its_width_on_many_channels():
+    data = np.random.default_rng(0).standard_normal((20, 4, 8, 8))
+    assert Fitting(data, recipe=ct.Recipe(network="test-pointwise", axes=2)).recipe.width == 5
+
+
 @pytest.mark.parametrize("axis", [0, 1, 2])
 def test_axial_blocks_wrap_round_each_periodic_axis(axis):
     torch.manual_seed(0)

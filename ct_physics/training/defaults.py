@@ -56,7 +56,7 @@ def flow_stages(rows: int, effort: float, grid: bool, from_data: bool) -> tuple[
     return teacher, copy.replace(student, updates=math.ceil(1.2 * updates))
 
 
-# %% ../../nbs/6_fitting/11_defaults.ipynb #6d9a5bda
+# %% ../../nbs/6_fitting/11_defaults.ipynb #d9171f38
 def filled(recipe: Recipe, **blanks: Any) -> Recipe:
     """`recipe` with each of `blanks` that it leaves open."""
     return copy.replace(recipe, **{k: v for k, v in blanks.items() if getattr(recipe, k) is None})
@@ -79,7 +79,7 @@ def completed(recipe: Recipe, rows: Rows, sees: str, decoder: Decoder | None) ->
         batch = 32 if nodes < 2048 else 16 if nodes < 8192 else 8
         recipe = filled(recipe, batch=batch if on_nodes else 256)
     patch = 2**rows.space.axes * rows.space.channels
-    if sees == "spectrum" and (patch > 8 or rows.space.axes == 3):
+    if recipe.network == "unet" and (patch > 8 or rows.space.axes == 3):
         # A denoiser carries a patch's entries through to its end, and needs room beside them.
         recipe = filled(recipe, axial=True, width=min(192, max(48, 16 * (3 * patch // 16))))
     if sees in ("axes", "cells"):
