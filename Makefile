@@ -10,12 +10,13 @@ WITH_QUARTO := $(if $(shell command -v quarto),,micromamba run -p $(CURDIR)/$(QU
 # The notebooks' networks are small: two at once on a thread each beat one on two threads.
 RUN_NOTEBOOKS := OMP_NUM_THREADS=1 .venv/bin/nbdev-test --n-workers 2
 
-.PHONY: demo test lint exported export outputs twins from-twins lab site browser
+.PHONY: demo test lint exported export outputs twins from-twins lab site-tools site browser
 .PHONY: paper results fields rough bench gpu
 
 $(ENV): requirements-dev.txt settings.ini pyproject.toml
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet -r requirements-dev.txt -e .
+	.venv/bin/pip install --quiet uv
+	.venv/bin/uv pip install --quiet --python .venv/bin/python -r requirements-dev.txt -e .
 	touch $@
 
 demo: $(ENV)
@@ -68,7 +69,9 @@ $(KATEX): package.json
 	npm install --loglevel=error --no-package-lock
 	touch $@
 
-site: $(ENV) $(KATEX) $(if $(WITH_QUARTO),$(QUARTO))
+site-tools: $(KATEX) $(if $(WITH_QUARTO),$(QUARTO))
+
+site: $(ENV) site-tools
 	PYTHONPATH=$(CURDIR)/tools $(WITH_QUARTO) .venv/bin/nbdev-docs --n-workers 2
 	cp -R $(KATEX) _docs/katex
 
