@@ -18,6 +18,7 @@ from ct_physics.evaluation.comparing import channel_scores
 from ct_physics.problems.darcy import darcy
 from ct_physics.spaces.rows import read_rows
 from ct_physics.training.runs import Fitting
+from ct_physics.transforms.decoder import COARSE, WIDTH
 
 RESULTS = Path(__file__).parent.parent / "nbs" / "results" / "fields"
 ROWS, UNSEEN = 10_000, 100  # the number of training rows, and the seed of all other rows
@@ -63,16 +64,16 @@ def joint(seed: int) -> list[dict[str, object]]:
 
 
 def decoders(seed: int) -> list[dict[str, object]]:
-    """Other ways to a smaller residual, each trained for a quarter of the benchmark's updates."""
+    """Other ways to a smaller residual, each trained for an eighth of the benchmark's updates."""
     task, rows = ct.problem("darcy"), []
     data, reference = task.sample(ROWS), task.sample(1000, UNSEEN)
-    usual = Fitting(data, task.residual, recipe=replace(task.recipe, effort=1)).recipe
+    usual = Fitting(data, task.residual, recipe=replace(task.recipe, effort=0.5)).recipe
     first, second = usual.stages
     designs = {  # the decoder's width, its points and waves along an axis, and the physics weight
-        "default": (24, (16, 6), second.physics),
-        "wider": (40, (16, 6), second.physics),
-        "finer": (24, (24, 8), second.physics),
-        "more physics": (24, (16, 6), 5 * second.physics),
+        "default": (WIDTH, COARSE[1], second.physics),
+        "wider": (40, COARSE[1], second.physics),
+        "finer": (WIDTH, (24, 8), second.physics),
+        "more physics": (WIDTH, COARSE[1], 5 * second.physics),
     }
     for name, (width, coarse, physics) in designs.items():
         recipe = replace(usual, stages=(first, replace(second, physics=physics)))

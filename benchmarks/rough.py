@@ -1,8 +1,8 @@
 """Train the default on a rough field, and score it beside its controls.
 
-`--without TERM` repeats stage 2 of an earlier run with that term off, and `--variant` trains
-another design in the default's place. `--projected` trains nothing, and scores the projected
-samples of the model that the chapter keeps.
+`--variant` trains another design in the default's place, and `--without TERM` turns a term off.
+Where that leaves stage 1 as it was, it is taken from the default's earlier run. `--projected`
+trains nothing, and scores the projected samples of the model that the chapter keeps.
 """
 
 import argparse
@@ -21,6 +21,7 @@ import ct_physics as ct
 from book import rough_scores
 from ct_physics.evaluation.comparing import gaussian_like
 from ct_physics.networks.patches import PatchUNet
+from ct_physics.training.runs import Fitting
 
 RESULTS = Path(__file__).parent.parent / "nbs" / "results" / "rough"
 ROWS, SAMPLES, UNSEEN = 4000, 1000, 100  # the last is the seed of the rows that are scored against
@@ -39,6 +40,7 @@ VARIANTS = {
     "axial": {"axial": True, "width": 48},
     "narrow": {"axial": False, "width": 32},
     "cubic": {"axial": False, "width": 32, "batch": 16},
+    "doubled": {"batch": 16},
     "sampled": {"from_data": False},
     "inverted": {"from_data": True},
     "shorter": {"effort": 0.5},
@@ -77,16 +79,19 @@ def main() -> None:
         sets = {"ours, projected": model.sample(SAMPLES, project=True, seed=0)}
         record(f"{run}-projected", sets, (time.process_time() - began) / 60)
         return
+    data = task.sample(ROWS)
     if args.variant:
         recipe = replace(task.recipe or ct.Recipe(), **VARIANTS[args.variant])
         run, options = f"{run}-{args.variant}", {"recipe": recipe}
+        if "from_data" in VARIANTS[args.variant]:
+            recipe = Fitting(data, task.residual, recipe=recipe, device=args.device).recipe
+            options = {"recipe": recipe, "start": ct.load(kept, device=args.device).warmup}
     elif args.without:
         start, run = ct.load(kept, device=args.device).warmup, f"{run}-no-{args.without}"
         first, second = start.recipe.stages
         stages = first, replace(second, **{args.without: 0})
         options = {"start": start, "recipe": replace(start.recipe, stages=stages)}
 
-    data = task.sample(ROWS)
     began = time.process_time()
     model = ct.fit(
         data, task.residual, seed=args.seed, device=args.device, progress=False, **options
