@@ -93,6 +93,7 @@ results: $(ENV)
 fields: $(ENV)
 	for run in darcy controls forward inverse burgers; do for seed in 0 1 2; do \
 	python benchmarks/fields.py $$run --seed $$seed || exit; done; done
+	.venv/bin/python benchmarks/fields.py decoders
 	.venv/bin/python benchmarks/posterior.py
 	rm -f nbs/results/ablations.json
 	.venv/bin/python benchmarks/ablations.py

@@ -127,6 +127,17 @@ def test_the_flow_of_a_gaussian_keeps_its_spread():
     assert errors[0] < 0.02 and errors[1] < 0.002
 
 
+@pytest.mark.parametrize("grid", [(32, 32), (64, 64), (50, 200), (16, 16, 16)])
+def test_the_flow_keeps_the_longest_wave_on_any_grid(grid, monkeypatch):
+    """Its amount grows with the root of the number of nodes. This denoiser is exact for it."""
+    size, recipe = np.prod(grid) ** 0.5 / 5, replace(TINY, axes=len(grid))
+    f = Fitting(RANDOM.standard_normal((20, 1, *grid)), recipe=recipe).model().f
+    monkeypatch.setattr(f, "denoised", lambda x, t, cond: x / (1 + (t[:, None] / size) ** 2))
+    drawn = f.integrated(z := torch.ones(1, 1), None, 200)
+    assert 0.96 < drawn / size < 1.01
+    assert abs(f.inverted(drawn, None, 2000) - z) < 0.01
+
+
 def test_the_flow_is_followed_back_to_its_noise(monkeypatch):
     """For two equally likely points, the denoiser and the flow's end are known exactly."""
     f = Fitting(RANDOM.standard_normal((50, 1, 32)), recipe=TINY).model().f

@@ -12,7 +12,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from ..arguments import flag
+from ..arguments import flag, number
 from ..pieces import setting
 from ..randomness import mix, noise_like
 from ..training.batches import Batch
@@ -43,6 +43,7 @@ class DistilledFlow(Method, name="distillation"):
     """A denoiser that samples in many steps, until a stage distils it into one."""
 
     from_data: bool = setting(False, flag)  # ours: the student's targets are rows, not samples
+    shift: float = setting(1.0, number, 0.1, 100)  # multiplies the noise levels of the flow
 
     def denoised(self, x: Tensor, t: Tensor, cond: Tensor | None) -> Tensor:
         level = per_row(t, x)
@@ -52,7 +53,8 @@ class DistilledFlow(Method, name="distillation"):
 
     def integrated(self, z: Tensor, cond: Tensor | None, steps: int) -> Tensor:
         """The end of the flow from the noise `z`, in `steps` evaluations."""
-        x, t, shrink = HIGHEST * z, HIGHEST, (LOWEST / HIGHEST) ** (1 / max(1, steps - 1))
+        t = self.shift * HIGHEST
+        x, shrink = t * z, (LOWEST / t) ** (1 / max(1, steps - 1))
         guess = before = self.denoised(x, z.new_full((len(z),), t), cond)
         for _ in range(steps - 1):
             x, t, before = (1.5 * guess - 0.5 * before).lerp(x, shrink), t * shrink, guess
@@ -61,9 +63,8 @@ class DistilledFlow(Method, name="distillation"):
 
     def inverted(self, x: Tensor, cond: Tensor | None, steps: int) -> Tensor:
         """The noise from which the flow reaches `x` at the level `BLUR`."""
-        angles = [
-            math.atan(BLUR * (HIGHEST / BLUR) ** (i / steps) / SIGMA_DATA) for i in range(steps + 1)
-        ]
+        span = self.shift * HIGHEST / BLUR
+        angles = [math.atan(BLUR * span ** (i / steps) / SIGMA_DATA) for i in range(steps + 1)]
         y, before, last = x * math.cos(angles[0]), torch.zeros_like(x), math.inf
         for a, b in pairwise(angles):
             t = x.new_full((len(x),), SIGMA_DATA * math.tan(a))
@@ -134,7 +135,7 @@ class DistilledFlow(Method, name="distillation"):
 
         def deal(rows: Tensor, update: int) -> list[Tensor]:
             if not self.stage.distil:
-                t = (1.5 * torch.randn(len(rows), device=rows.device) - 0.9).exp()
+                t = self.shift * (1.5 * torch.randn(len(rows), device=rows.device) - 0.9).exp()
                 return [rows, *shifted(u := data[rows].u), torch.randn_like(u), t]
             lot, place = divmod(update % math.ceil(self.stage.updates / REUSE), REUSE)
             rows, u, z = pairs(lot, len(rows))[place]

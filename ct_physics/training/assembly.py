@@ -152,7 +152,8 @@ def assembled(
             outer += (Span.fit(rows.x, logs, decoder.basis, copies_of(rows, recipe)),)
         steps: tuple[Transform, ...] = decoder.basis, decoder
     elif values and view_of(recipe) == "spectrum":
-        recipe = filled(recipe, from_data=has_fronts(few), **Spectrum.defaults())
+        shift = max(1.0, math.sqrt(math.prod(space.grid)) / 32)
+        recipe = filled(recipe, from_data=has_fronts(few), shift=shift, **Spectrum.defaults())
         spectrum, hints = flattened(rows, recipe, logs, values)
         steps = (spectrum,)
     else:
