@@ -99,13 +99,20 @@ fields: $(ENV)
 	.venv/bin/python benchmarks/ablations.py
 
 rough: $(ENV)
-	for field in rocks eddies shocks; do for seed in 0 1; do \
+	for field in rocks eddies shocks; do for seed in 0 1 2; do \
 	python benchmarks/rough.py $$field --seed $$seed || exit; done; done
-	for field in allen-cahn rocks-3d rocks-pair; do python benchmarks/rough.py $$field || exit; done
+	for field in allen-cahn shocks-64 rocks-3d rocks-pair rocks-16 eddies-16 shocks-16; do \
+	python benchmarks/rough.py $$field || exit; done
+	for field in shocks-64 rocks-3d; do python benchmarks/rough.py $$field --variant unshifted || exit; done
+	for field in eddies eddies-16 rocks-16; do python benchmarks/rough.py $$field --variant unfiltered || exit; done
+	for field in rocks-16 shocks-16; do python benchmarks/rough.py $$field --without statistics || exit; done
+	python benchmarks/rough.py shocks-16 --variant unrefined
+	python benchmarks/rough.py eddies-16 --variant axial
+	python benchmarks/rough.py eddies --variant shorter
 	python benchmarks/rough.py rocks-3d --variant cubic
 	python benchmarks/rough.py rocks-pair --variant narrow
 	for field in rocks eddies shocks; do python benchmarks/rough.py $$field --projected || exit; done
-	for field in rocks shocks; do python benchmarks/rough.py $$field --without physics || exit; done
+	for field in rocks shocks rocks-3d; do python benchmarks/rough.py $$field --without physics || exit; done
 	for field in rocks eddies; do python benchmarks/rough.py $$field --variant inverted || exit; done
 	for way in sampled consistency; do python benchmarks/rough.py shocks --variant $$way || exit; done
 
