@@ -131,7 +131,7 @@ def test_the_flow_of_a_gaussian_keeps_its_spread():
 def test_the_flow_keeps_the_longest_wave_on_any_grid(grid, monkeypatch):
     """Its amount grows with the root of the number of nodes. This denoiser is exact for it."""
     size, recipe = np.prod(grid) ** 0.5 / 5, replace(TINY, axes=len(grid))
-    f = Fitting(RANDOM.standard_normal((20, 1, *grid)), recipe=recipe).model().f
+    f = Fitting(np.random.default_rng(0).normal(size=(20, 1, *grid)), recipe=recipe).model().f
     monkeypatch.setattr(f, "denoised", lambda x, t, cond: x / (1 + (t[:, None] / size) ** 2))
     drawn = f.integrated(z := torch.ones(1, 1), None, 200)
     assert 0.96 < drawn / size < 1.01
