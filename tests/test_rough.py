@@ -25,7 +25,6 @@ from ct_physics.transforms.values import Values
 from forgeries import blurred
 
 TINY = ct.Recipe(effort=0.004, network="unet", width=8, depth=1, batch=8)
-RANDOM = np.random.default_rng(0)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +50,7 @@ def test_fronts_are_told_from_a_coast_and_from_uneven_strength(seed, unit):
 
 def test_a_smooth_field_that_no_gaussian_resembles_gets_the_flow():
     """A basis holds both, so only the dependence among their latents tells them apart."""
-    gaussian = blurred(RANDOM.standard_normal((800, 1, 16, 16)), 1.5)
+    gaussian = blurred(np.random.default_rng(0).standard_normal((800, 1, 16, 16)), 1.5)
     saturated = blurred(np.tanh(3 * gaussian / gaussian.std()), 0.7)
     assert [Fitting(x).recipe.network for x in (gaussian, saturated)] == ["basis", "unet"]
 
@@ -119,7 +118,7 @@ def test_levels_and_bounds_are_found_in_any_units(unit, offset):
 
 def test_the_flow_of_a_gaussian_keeps_its_spread():
     """An untrained denoiser is exact for Gaussian data, so this is the solver's error alone."""
-    model = Fitting(RANDOM.standard_normal((200, 1, 32)), recipe=TINY).model()
+    model = Fitting(np.random.default_rng(0).standard_normal((200, 1, 32)), recipe=TINY).model()
     z = torch.randn(10, 1, 32)
     errors = [
         (model.f.integrated(z, None, n) - z / 2).abs().max() / z.abs().max() for n in (12, 48)
@@ -140,7 +139,7 @@ def test_the_flow_keeps_the_longest_wave_on_any_grid(grid, monkeypatch):
 
 def test_the_flow_is_followed_back_to_its_noise(monkeypatch):
     """For two equally likely points, the denoiser and the flow's end are known exactly."""
-    f = Fitting(RANDOM.standard_normal((50, 1, 32)), recipe=TINY).model().f
+    f = Fitting(np.random.default_rng(0).standard_normal((50, 1, 32)), recipe=TINY).model().f
 
     def denoised(x, t, cond):
         return 0.5 * torch.tanh(0.5 * x / t[:, None] ** 2)
@@ -156,8 +155,9 @@ def test_the_flow_is_followed_back_to_its_noise(monkeypatch):
 
 
 def test_layered_rock_is_learned_and_the_physics_earns_its_place():
-    data, unseen = np.split(np.concatenate([Rocks(32, 1)(250, RANDOM) for _ in range(6)]), [1000])
-    recipe = ct.Recipe(effort=0.1, width=16, depth=2)
+    random = np.random.default_rng(0)
+    data, unseen = np.split(np.concatenate([Rocks(32, 1)(250, random) for _ in range(6)]), [1000])
+    recipe = ct.Recipe(effort=0.25, width=16, depth=2)
     model = ct.fit(data, rocks, recipe=recipe, progress=False)
     models = Fitting(data, recipe=recipe).model(), without_physics(model, data), model
     untrained, plain, full = (torch.from_numpy(m.sample(500, seed=0)) for m in models)
@@ -165,7 +165,7 @@ def test_layered_rock_is_learned_and_the_physics_earns_its_place():
     assert misses[2] < 0.5 * min(misses[:2])
     true = torch.from_numpy(unseen)
     assert torch.allclose(full.std(0).mean(1), true.std(0).mean(1), rtol=0.15)
-    assert 0.8 < full[:, 1].diff().abs().mean() / true[:, 1].diff().abs().mean() < 1.25
+    assert 0.9 < full[:, 1].diff().abs().mean() / true[:, 1].diff().abs().mean() < 1.15
 
 
 def test_a_distillation_resumes_and_restarts_bit_for_bit(tmp_path):
@@ -188,8 +188,9 @@ def test_a_distillation_resumes_and_restarts_bit_for_bit(tmp_path):
 
 @pytest.mark.parametrize("as_field", [False, True])
 def test_a_rough_field_follows_its_condition(as_field):
-    places = RANDOM.uniform(4, 28, 400)
-    data = np.where(np.arange(32) < places[:, None, None], RANDOM.uniform(1, 1.2, (400, 1, 1)), 0)
+    random = np.random.default_rng(0)
+    places = random.uniform(4, 28, 400)
+    data = np.where(np.arange(32) < places[:, None, None], random.uniform(1, 1.2, (400, 1, 1)), 0)
     cond = blurred(data, 2) if as_field else places
     model = ct.fit(
         data, cond=cond, recipe=replace(TINY, effort=0.12, batch=32, width=16), progress=False
@@ -199,7 +200,7 @@ def test_a_rough_field_follows_its_condition(as_field):
 
 
 def test_many_steps_do_not_drift():
-    model = Fitting(RANDOM.standard_normal((50, 1, 32)), recipe=TINY).model()
+    model = Fitting(np.random.default_rng(0).standard_normal((50, 1, 32)), recipe=TINY).model()
     model.f.begin(model.recipe.stages[1], 1)
     torch.nn.init.ones_(model.f.net.refiner.output.bias)
     one, two, many = (model.sample(5, steps=steps, seed=0) for steps in (1, 2, 300))
