@@ -11,7 +11,7 @@ WITH_QUARTO := $(if $(shell command -v quarto),,micromamba run -p $(CURDIR)/$(QU
 RUN_NOTEBOOKS := OMP_NUM_THREADS=1 .venv/bin/nbdev-test --n-workers 2
 
 .PHONY: demo test lint exported export outputs twins from-twins lab site-tools site browser
-.PHONY: paper results fields rough bench gpu
+.PHONY: paper results fields rough mixed bench gpu
 
 $(ENV): requirements-dev.txt settings.ini pyproject.toml
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv
@@ -108,13 +108,19 @@ rough: $(ENV)
 	for field in rocks-16 shocks-16; do python benchmarks/rough.py $$field --without statistics || exit; done
 	python benchmarks/rough.py shocks-16 --variant unrefined
 	python benchmarks/rough.py eddies-16 --variant axial
-	python benchmarks/rough.py eddies --variant shorter
 	python benchmarks/rough.py rocks-3d --variant cubic
 	python benchmarks/rough.py rocks-pair --variant narrow
 	for field in rocks eddies shocks; do python benchmarks/rough.py $$field --projected || exit; done
-	for field in rocks shocks rocks-3d; do python benchmarks/rough.py $$field --without physics || exit; done
+	for field in rocks eddies shocks; do python benchmarks/rough.py $$field --variant shorter || exit; done
+	for field in rocks shocks allen-cahn shocks-64 rocks-3d rocks-pair; do \
+	python benchmarks/rough.py $$field --without physics || exit; done
 	for field in rocks eddies; do python benchmarks/rough.py $$field --variant inverted || exit; done
 	for way in sampled consistency; do python benchmarks/rough.py shocks --variant $$way || exit; done
+
+mixed: $(ENV)
+	for table in diamonds weather plates rna chain; do for seed in 0 1 2; do \
+	python benchmarks/mixed.py $$table --seed $$seed --folder $(FOLDER) || exit; done; done
+	for column in cut price; do python benchmarks/mixed.py diamonds --given $$column --folder $(FOLDER) || exit; done
 
 bench: $(ENV)
 	.venv/bin/python benchmarks/speed.py

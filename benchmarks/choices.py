@@ -69,7 +69,7 @@ def main() -> None:
         task = ct.problem(name)
         for variant, arguments in runs.items():
             model = ct.fit(task.sample(POINTS), task.residual, progress=False, **arguments)
-            scores = curve_scores(name, model.sample(50_000, seed=0))
+            scores = curve_scores(name, model.sample(50_000, seed=0, project=False))
             rows.append({"curve": name, "variant": variant, **scores})
             print(rows[-1], flush=True)
     RESULT.write_text(json.dumps(rows, indent=1) + "\n")

@@ -42,7 +42,7 @@ def score(name: str, variant: str, recipe: ct.Recipe | None, seed: int) -> dict[
     model = ct.fit(data, task.residual, recipe=recipe, seed=seed, progress=False)
     row: dict[str, object] = {"curve": name, "variant": variant, "seed": seed}
     for steps in (1, 2):
-        scores = curve_scores(name, model.sample(50_000, steps=steps, seed=seed))
+        scores = curve_scores(name, model.sample(50_000, steps=steps, seed=seed, project=False))
         row |= {f"{measure} {steps}": value for measure, value in scores.items()}
     print(row, flush=True)
     return row

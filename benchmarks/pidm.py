@@ -24,6 +24,7 @@ Row = dict[str, object]
 
 def scores(curve: str, model: ct.Model, n: int = 20_000, **options: object) -> Row:
     steps = options.pop("steps", 1 if model.recipe.method == "consistency" else STEPS)
+    options = {"project": False} | options
     return {"steps": steps} | curve_scores(curve, model.sample(n, steps=steps, seed=0, **options))
 
 

@@ -26,7 +26,7 @@ def sweep(seed: int) -> list[dict[str, object]]:
         stages = WARMUP, replace(SECOND, physics=physics, coverage=coverage)
         recipe = replace(recipe, stages=stages)
         model = ct.fit(data, task.residual, recipe=recipe, seed=seed, start=start, progress=False)
-        samples = model.sample(20_000, seed=seed)
+        samples = model.sample(20_000, seed=seed, project=False)
         row = {"seed": seed, "coverage": coverage, "physics": physics}
         row |= curve_scores("double_ellipse", samples)
         print(row, flush=True)

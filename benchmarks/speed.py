@@ -110,7 +110,7 @@ def default_fit(device: str) -> Iterator[Row]:
     task, models = ct.problem("circle"), []
     data = task.sample(POINTS)
     spent = seconds(lambda: models.append(quick(data, task.residual, device, recipe=None)))
-    scores = curve_scores("circle", models[0].sample(50_000, seed=0))
+    scores = curve_scores("circle", models[0].sample(50_000, seed=0, project=False))
     yield {"what": "default fit", "ours": spent} | scores
 
 
@@ -118,7 +118,7 @@ def sampling(device: str) -> Iterator[Row]:
     task = ct.problem("circle")
     model = quick(task.sample(POINTS), task.residual, device)
     before = peak_megabytes()
-    spent = seconds(lambda: model.sample(10_000_000))
+    spent = seconds(lambda: model.sample(10_000_000, project=False))
     yield {
         "what": "10 million samples",
         "ours": spent,
@@ -127,7 +127,10 @@ def sampling(device: str) -> Iterator[Row]:
 
     recipe = replace(pidm_recipe(), stages=[ct.Stage(1, 1e-3)], compile=False)
     pidm = quick(task.sample(POINTS), task.residual, device, recipe=recipe)
-    ours, theirs = lambda: model.sample(50_000), lambda: pidm.sample(50_000, steps=100)
+    ours, theirs = (
+        lambda: model.sample(50_000, project=False),
+        lambda: pidm.sample(50_000, steps=100),
+    )
     row = {
         "ours": seconds(ours, 21),
         "baseline": seconds(theirs, 3),
@@ -141,7 +144,11 @@ def sampling(device: str) -> Iterator[Row]:
     x, t, cell = (torch.ones(shape, device=device) for shape in [(1, 2), (1,), (1, 1)])
     with torch.no_grad():
         bare = seconds(lambda: loaded.f.net(x, t, cell), 3001)
-    yield {"what": "one sample", "ours": seconds(lambda: loaded.sample(1), 3001), "baseline": bare}
+    yield {
+        "what": "one sample",
+        "ours": seconds(lambda: loaded.sample(1, project=False), 3001),
+        "baseline": bare,
+    }
 
 
 def scaling(device: str, rows: int, columns: int) -> Iterator[Row]:

@@ -51,7 +51,7 @@ def score(rows: np.ndarray, residual: object, seed: int) -> Iterator[dict[str, o
     models = {
         "default": model,
         "no physics": ct.fit(data, recipe=recipe, seed=seed, start=model.warmup, progress=False),
-        "untrained": Fitting(data, seed=seed).model(),
+        "untrained": Fitting(data, residual, seed=seed).model(),
     }
     for name, each in models.items():
         table = ct.evaluate(each, held_out, residual=residual).table
@@ -65,7 +65,7 @@ def z_peak(events: pd.DataFrame, seed: int) -> dict[str, float]:
     held_out, data = held_out_and_rest(events[[*MOMENTA, "M"]].to_numpy())
     model = ct.fit(data[:, :8], with_mass, cond=data[:, 8], seed=seed, progress=False)
     asked = held_out[:, 8]
-    x = torch.from_numpy(model.sample(len(asked), cond=asked, seed=seed))
+    x = torch.from_numpy(model.sample(len(asked), cond=asked, seed=seed, project=False))
     found, table = (
         mass(x[:, :4] + x[:, 4:]).numpy(),
         ct.evaluate(model, held_out[:, :8], cond=asked),

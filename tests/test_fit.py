@@ -20,7 +20,7 @@ def without_physics(model, data):
 def test_physics_stage_sharpens_and_keeps_coverage(circle, circle_model):
     control = without_physics(circle_model, circle.sample(10_000))
     before, plain, one, two = (
-        curve_scores("circle", model.sample(50_000, seed=0, steps=steps))
+        curve_scores("circle", model.sample(50_000, seed=0, steps=steps, project=False))
         for model, steps in [
             (circle_model.warmup, 1),
             (control, 1),
@@ -74,8 +74,11 @@ def test_units_do_not_matter(quick_fit, circle, column, value, offset):
     def residual(x):
         return 10.0**value * circle.residual(x / torch.tensor(scale) - offset)
 
-    plain = quick_fit(data, circle.residual).sample(2000, seed=0)
-    scaled = quick_fit((data + offset) * scale, residual).sample(2000, seed=0) / scale - offset
+    plain = quick_fit(data, circle.residual).sample(2000, seed=0, project=False)
+    scaled = (
+        quick_fit((data + offset) * scale, residual).sample(2000, seed=0, project=False) / scale
+        - offset
+    )
     assert curve_scores("circle", scaled) == pytest.approx(curve_scores("circle", plain), rel=0.2)
 
 

@@ -18,21 +18,24 @@ def read_only(array):
 @pytest.mark.parametrize(
     ("data", "kind", "dtype"),
     [
-        (WHOLE.tolist(), np.ndarray, "float64"),
+        (WHOLE.tolist(), np.ndarray, "int64"),
         (WHOLE.astype(np.float32), np.ndarray, "float32"),
         (WHOLE.astype(">f8"), np.ndarray, "float64"),
-        (WHOLE.astype(object), np.ndarray, "float64"),
+        (WHOLE.astype(object), np.ndarray, "int64"),
         (read_only(WHOLE), np.ndarray, "float64"),
-        (np.asfortranarray(WHOLE[::-1])[::-1], np.ndarray, "float64"),
-        (torch.tensor(WHOLE), torch.Tensor, "float64"),
+        (np.asfortranarray(WHOLE[::-1])[::-1], np.ndarray, "int64"),
+        (torch.tensor(WHOLE), torch.Tensor, "int64"),
         (torch.tensor(WHOLE).bfloat16().requires_grad_(), torch.Tensor, "float32"),
-        (pd.DataFrame(WHOLE, columns=["a", "b"]).convert_dtypes(), pd.DataFrame, "float64"),
+        (pd.DataFrame(WHOLE, columns=["a", "b"]).convert_dtypes(), pd.DataFrame, "Int64"),
     ],
 )
 def test_any_container_gives_the_same_samples(quick_fit, data, kind, dtype):
     samples = quick_fit(data).sample(20, seed=0)
-    assert isinstance(samples, kind) and np.asarray(samples).dtype == dtype
-    assert np.allclose(np.asarray(samples), quick_fit(WHOLE).sample(20, seed=0), rtol=1e-6)
+    assert isinstance(samples, kind)
+    assert (samples.dtypes["a"] if kind is pd.DataFrame else np.asarray(samples).dtype) == dtype
+    assert np.allclose(
+        np.asarray(samples).astype(float), quick_fit(WHOLE).sample(20, seed=0), rtol=1e-6
+    )
 
 
 @pytest.mark.parametrize("event", [(), (1,), (2, 3), (300,)])
@@ -52,12 +55,10 @@ def with_hole(value):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (with_hole(np.nan), "row 17, column 1"),
+        (with_hole(np.nan).reshape(-1, 2, 2), "row 8, column 1, 1"),
         (with_hole(-np.inf), "row 17, column 1"),
-        (np.ma.masked_equal(with_hole(-999), -999), "row 17, column 1"),
-        (pd.DataFrame(with_hole(np.nan), columns=["a", "b"]).convert_dtypes(), "'b'"),
-        (pd.DataFrame({"a": RING[:, 0], "kind": "muon"}), "column 'kind'"),
-        (pd.DataFrame({"when": pd.date_range("2020", periods=20)}), "non-numeric"),
+        (pd.DataFrame(with_hole(np.inf), columns=["a", "b"]).assign(kind="muon"), "'b'"),
+        (pd.DataFrame({"a": RING[:, 0], "b": np.nan}), "column 'b' of data is empty"),
         (RING.astype(str), "non-numeric"),
         (RING.astype(complex), "real numbers"),
         ("data.csv", "read_csv"),

@@ -35,7 +35,13 @@ def test_each_fault_gets_its_verdict(circle, circle_model):
     for verdict, model in cases.items():
         report = ct.evaluate(model, held)
         assert report.verdict.startswith(verdict)
-        assert list(report.table["residual"]) == ["model", "warm-up", "Gaussian", "data"]
+        assert list(report.table["residual"]) == [
+            "model",
+            "projected",
+            "warm-up",
+            "Gaussian",
+            "data",
+        ]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +76,7 @@ def test_negative_sizes_are_counted_and_the_advice_helps(quick_fit):
     report = ct.evaluate(samples, data)
     assert report.table["impossible"]["model"] == (samples < 0).any(1).mean() > 0
     assert "Recipe(positive=[0, 1, 2, 3])" in report.verdict
-    plain, advised = (ct.Recipe(effort=0.01, positive=p) for p in (None, [0, 1, 2, 3]))
+    plain, advised = (ct.Recipe(effort=0.01, positive=p, snap=False) for p in (None, [0, 1, 2, 3]))
     assert "Impossible" in ct.evaluate(quick_fit(data, recipe=plain), data).verdict
     assert "Impossible" not in ct.evaluate(quick_fit(data, recipe=advised), data).verdict
 

@@ -142,7 +142,7 @@ def test_own_network_is_copied_saved_and_asked_for(quick_fit, circle, tmp_path):
     untouched = net.layer.weight.clone()
     model = quick_fit(circle.sample(200), circle.residual, net=net)
     model.save(tmp_path / "model")
-    loaded = ct.load(tmp_path / "model", net=OwnNet())
+    loaded = ct.load(tmp_path / "model", net=OwnNet(), residual=circle.residual)
     assert torch.equal(net.layer.weight, untouched)
     assert np.array_equal(model.sample(5, seed=0), loaded.sample(5, seed=0))
     for wrong in (None, torch.nn.Linear(2, 2)):

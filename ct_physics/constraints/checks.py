@@ -8,12 +8,14 @@ import inspect
 import torch
 from torch import Tensor
 
+from ..arguments import warn
 from ..randomness import noise_like, pick, some_rows
 from ..spaces.kinds import Space
 from ..spaces.rows import Rows, listed
 from ..transforms.base import nonzero_spread
 from .base import USE_TORCH, Constraint, Residual, named_sensitivity
 from .land import as_known
+from .names import by_name
 
 
 # %% ../../nbs/3_tables/10_checks.ipynb #b6900e0c
@@ -25,17 +27,23 @@ def takes_cond(residual: Residual) -> bool:
 
 
 def callable_constraint(
-    residual: Residual, space: Space, x: Tensor, cond: Tensor | None
+    residual: Residual, space: Space, x: Tensor, cond: Tensor | None, given: Space | None = None
 ) -> Constraint:
-    """Wrap `residual` in the highest precision at which it runs on the rows `x`, `(N, D)`."""
+    """Wrap `residual` in the highest precision at which it runs on the rows `x`, `(N, D)`.
+
+    `given` is the space of `cond`.
+    """
     if not callable(residual):
         raise TypeError(f"residual must be a function of a batch, not {type(residual).__name__}.")
     conditional, event = cond is not None and takes_cond(residual), space.layout.event
+    layouts = [each.layout if each and not each.grid else None for each in (space, given)]
+    if any(layout and (layout.columns or layout.gaps) for layout in layouts):
+        residual = by_name(residual, layouts)
     for dtype in (torch.float64, torch.float32):  # its own matrices may be of either
-        given = [x.view(len(x), *event), *([cond] if conditional and cond is not None else [])]
+        rows = [x.view(len(x), *event), *([cond] if conditional and cond is not None else [])]
         try:
             with torch.enable_grad():
-                known = as_known(residual, space.layout, *(v.to(dtype) for v in given))
+                known = as_known(residual, space.layout, *(v.to(dtype) for v in rows))
                 constraint = Constraint(known, event, space.grid, dtype, conditional)
                 constraint(x.clone().requires_grad_(), cond)
             return constraint
@@ -106,15 +114,17 @@ def check_gradient(constraint: Constraint, x: Tensor, cond: Tensor | None, sprea
 
 
 # %% ../../nbs/3_tables/10_checks.ipynb #cb68d477
-def check_defined(constraint: Constraint, rows: Rows, device: torch.device) -> None:
-    """The residual must be finite on every row of the data."""
+def where_defined(constraint: Constraint, rows: Rows, device: torch.device) -> Rows:
+    """The rows at which the residual is finite. That must be all, or 99% of a table's."""
     parts = torch.arange(len(rows.x)).split(max(1, 2**20 // rows.x.shape[1]))
     defined = [constraint(*rows[part].on(device)).isfinite().all(1).cpu() for part in parts]
-    if len(bad := rows.numbers[~torch.cat(defined)]):
-        raise ValueError(
-            f"The residual is NaN or infinite on {listed(bad)} of the data. Drop such rows, or "
-            "rewrite the residual so that it is defined there."
-        )
+    if not len(bad := rows.numbers[~torch.cat(defined)]):
+        return rows
+    found = f"The residual is NaN or infinite on {listed(bad)} of the data"
+    if constraint.grid or len(bad) > len(rows.x) / 100:
+        raise ValueError(f"{found}. Drop such rows, or rewrite it so that it is defined there.")
+    warn(f"{found}, counting from 0. Such rows are left out.")
+    return rows[torch.cat(defined)]
 
 
 def misfit(constraint: Constraint, r: Tensor, scale: Tensor) -> bool:
@@ -127,17 +137,17 @@ def misfit(constraint: Constraint, r: Tensor, scale: Tensor) -> bool:
 
 def checked_constraint(
     residual: Residual, rows: Rows, device: torch.device, must_fit: bool = True
-) -> Constraint:
-    """`residual`, after trying it on the data and on points near them."""
+) -> tuple[Constraint, Rows]:
+    """`residual`, after trying it on the data and on points near them, and the rows to keep."""
     # A batch size unlike any of the data's own sizes exposes x[0] written for x[:, 0].
     size = next(n for n in range(61, 99) if n not in rows.space.layout.event)
     x, cond = rows[some_rows(rows.x, size).repeat(size)[:size]].on(device)
-    constraint = callable_constraint(residual, rows.space, x, cond)
+    constraint = callable_constraint(residual, rows.space, x, cond, rows.cond_space)
     spread = nonzero_spread(rows.x[some_rows(rows.x, max(size, 2**22 // x.shape[1]))]).to(device)
     near = x + 0.1 * spread * noise_like(x)
     check_rows_apart(constraint, near, cond)
     with torch.no_grad():
-        check_defined(constraint, rows, device)
+        rows = where_defined(constraint, rows, device)
         check_gradient(constraint, near, cond, spread)
         x, cond = rows[some_rows(rows.x, max(size, 2**18 // x.shape[1]))].on(device)
         scales = named_sensitivity(constraint, x, cond, spread)
@@ -148,4 +158,4 @@ def checked_constraint(
                     f"mean |residual| is {r.abs().mean():.3g}. Check its units, signs, spacing "
                     "and column order, or pass recipe=Recipe(allow_misfit=True) to train anyway."
                 )
-    return constraint
+    return constraint, rows

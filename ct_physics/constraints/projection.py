@@ -62,16 +62,24 @@ def line_search(
 # %% ../../nbs/3_tables/13_projection.ipynb #067b41bb
 @torch.no_grad()
 def project(
-    constraint: Constraint, x: Tensor, cond: Tensor | None, spread: Tensor, steps: int = 80
+    constraint: Constraint,
+    x: Tensor,
+    cond: Tensor | None,
+    spread: Tensor,
+    steps: int = 80,
+    partly: bool = False,
 ) -> tuple[Tensor, Tensor]:
-    """Move the rows `x`, `(N, D)`, onto the constraint. Also returns which of them arrived."""
-    x, left = x.clone(), torch.arange(len(x), device=x.device)
+    """Move the rows `x`, `(N, D)`, onto the constraint. Also returns which of them arrived.
+
+    `spread` is for all rows or for each. `partly` lets be a law that no move can change.
+    """
+    x, left, spread = x.clone(), torch.arange(len(x), device=x.device), spread.expand_as(x)
     arrived = torch.zeros_like(left, dtype=torch.bool)
     magnitude = 1 + x.abs() / spread.where(spread > 0, torch.inf)
     rounding = 2 * torch.finfo(constraint.dtype).eps * magnitude[:, None]
     normals = first_slope = x.new_zeros(len(x), 1, 1)
     for step in range(steps):
-        r, jacobian = linearise(constraint, x[left], pick(cond, left), spread)
+        r, jacobian = linearise(constraint, x[left], pick(cond, left), spread[left, None])
         slope = jacobian.norm(dim=2, keepdim=True)
         first_slope = first_slope.where(first_slope > 0, slope)
         # An inequality that was just met has no gradient; its last one keeps it met.
@@ -79,16 +87,19 @@ def project(
         tolerance = 1e-10 + (normals.abs() * rounding[left]).sum(2)
         # The cap stops a slope that has run off to infinity from passing for convergence.
         near = r.abs() <= tolerance * slope.minimum(1e3 * first_slope)[..., 0]
+        near |= partly & (slope[..., 0] == 0)
         arrived[left] = near.all(1)
         busy = ~near.all(1) & r.isfinite().all(1)
         left, r, slope, normals = left[busy], r[busy], slope[busy, :, 0], normals[busy]
         first_slope = first_slope[busy]
         if not len(left):
             break
-        move = newton_step((r / slope).where(slope > 0, 0.0), normals) * spread
+        move = newton_step((r / slope).where(slope > 0, 0.0), normals) * spread[left]
         unit = slope.where(slope > 0, first_slope[..., 0])
         unit = unit.where(unit > 0, torch.inf)
         x[left], stuck = line_search(constraint, x[left], pick(cond, left), move, r, unit)
-        x[left[stuck]] += 1e-3 * spread * noise_like(x[left[stuck]], step)  # off a singular point
+        x[left[stuck]] += (
+            1e-3 * spread[left[stuck]] * noise_like(x[left[stuck]], step)
+        )  # off a singular point
         normals[stuck] = 0
     return x, arrived

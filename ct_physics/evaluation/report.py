@@ -20,7 +20,7 @@ from ..constraints.base import Constraint, Residual
 from ..constraints.checks import callable_constraint
 from ..models.model import Model
 from ..plots.samples import draw_samples
-from ..randomness import some_rows
+from ..randomness import pick, some_rows
 from ..spaces.rows import MIN_ROWS, Rows, check_order, read_rows
 from .comparing import Comparison, gaussian_like
 from .faults import law_faults
@@ -73,9 +73,13 @@ class Report:
 
 # %% ../../nbs/6_fitting/22_report.ipynb #0e26e212
 def add_residuals(
-    columns: dict[str, dict[str, float]], sets: dict[str, Tensor], rows: Rows, law: Constraint
+    columns: dict[str, dict[str, float]],
+    sets: dict[str, Tensor],
+    rows: Rows,
+    law: Constraint,
+    judged: str,
 ) -> list[str]:
-    """Put each set's mean residuals at the head of its column, and return the first's faults."""
+    """Put each set's mean residuals at the head of its column, and return one set's faults."""
     real, cond = rows.on(sets["model"].device)
     for name, x in (sets | {"data": real}).items():
         named = law.named(x, cond)
@@ -83,8 +87,10 @@ def add_residuals(
         means = {f"residual: {k}": float(r[defined].abs().mean()) for k, r in named.items()}
         scores = {k.removesuffix(": residual"): mean for k, mean in means.items()}
         columns[name] = scores | {"undefined": float((~defined).double().mean())} | columns[name]
-    faults = list(law_faults(law, law.named(sets["model"], cond), real, cond))
-    if columns["model"]["undefined"] > columns["data"]["undefined"]:
+    # As in `fit`, a table may have a few rows on which the law is undefined.
+    kept = defined | (bool(law.grid) or columns["data"]["undefined"] > 0.01)
+    faults = list(law_faults(law, law.named(sets[judged], cond), real[kept], pick(cond, kept)))
+    if columns[judged]["undefined"] > columns["data"]["undefined"]:
         faults.append("The residual is undefined for some samples: project=True replaces them.")
     return faults
 
@@ -96,7 +102,8 @@ def evaluate(
 ) -> Report:
     """Score a `Model`'s default samples, or anyone's samples, against rows that it never saw.
 
-    The data column is the floor: it scores the data as if they were samples. `residual` replaces
+    The data column is the floor: it scores the data as if they were samples. Where the
+    default is to project, the faults are those of the column `projected`. `residual` replaces
     the model's own. `cond` has a condition for each row of `data`; samples that you pass must
     have been drawn for those, in order. Copies are sought among `data` and the training rows. A
     loaded model has none, so pass them as `data` to check.
@@ -111,9 +118,14 @@ def evaluate(
         rows = Rows(x, space, given, generator.cond_space, torch.arange(len(x)))
         rows = rows[some_rows(x, most_rows(x))]
         sets, title = {}, f"{'one step' if steps == 1 else f'{steps} steps'}, unprojected"
-        for name, each in {"model": model, "warm-up": model.warmup}.items():
+        asked = None
+        if rows.cond is not None and rows.cond_space is not None:
+            asked = rows.cond_space.layout.write(rows.cond)
+        onto = model if model.projects and model.residual else None
+        for name, each in {"model": model, "projected": onto, "warm-up": model.warmup}.items():
             if each is not None:
-                drawn = each.sample(len(rows.x), cond=rows.cond, steps=steps, seed=0)
+                project = name == "projected"
+                drawn = each.sample(len(rows.x), cond=asked, steps=steps, project=project, seed=0)
                 sets[name] = space.layout.read_rows("samples", drawn)
         if (seen := model.training_rows) is not None:
             seen = seen[some_rows(seen, 20 * most_rows(seen))].cpu()
@@ -127,16 +139,19 @@ def evaluate(
     if (n := min(len(rows.x), len(sets["model"]))) < MIN_ROWS:
         raise ValueError(f"evaluate needs at least {MIN_ROWS} rows and samples, and has {n}.")
 
+    judged = "projected" if "projected" in sets else "model"
     sets["Gaussian"] = gaussian_like(rows.x)
     comparison = Comparison(space, rows.x, rows.cond, seen, n)
-    found = {k: comparison.scores(x, k == "model") for k, x in {**sets, "data": None}.items()}
-    columns, faults = {name: scores for name, (scores, _) in found.items()}, found["model"][1]
+    found = {k: comparison.scores(x, k == judged) for k, x in {**sets, "data": None}.items()}
+    columns, faults = {name: scores for name, (scores, _) in found.items()}, found[judged][1]
     if residual is not None:  # it may hold tensors that live on the model's device
-        law = callable_constraint(residual, space, *rows[torch.arange(min(n, 61))].on(place))
-        faults[:0] = add_residuals(columns, {k: x.to(place) for k, x in sets.items()}, rows, law)
+        few = rows[torch.arange(min(n, 61))].on(place)
+        constraint = callable_constraint(residual, space, *few, rows.cond_space)
+        there = {name: x.to(place) for name, x in sets.items()}
+        faults[:0] = add_residuals(columns, there, rows, constraint, judged)
     if n < FEWEST_ROWS:
         faults.append(f"Too few rows to judge: {n}. Hold out {FEWEST_ROWS}, or better 1,000.")
     table = {m: {k: v.get(m, math.nan) for k, v in columns.items()} for m in columns["model"]}
-    made, true = (v[: 2**22 // v.shape[1]].clone() for v in (sets["model"], rows.x))
+    made, true = (v[: 2**22 // v.shape[1]].clone() for v in (sets[judged], rows.x))
     plot = partial(draw_samples, space, made, true, residual if cond is None else None)
     return Report(table, faults, title, n, plot)

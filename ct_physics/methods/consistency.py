@@ -57,8 +57,10 @@ class Consistency(ConsistencyFunction, Method, name="consistency"):
 
     def sample(self, noise: Sequence[Tensor], cond: Tensor | None) -> Tensor:
         u = one_step(self, noise[0], cond)
-        for step, z in enumerate(noise[1:], 2):
+        for step, z in enumerate(noise[1:], 1):
             # A step without noise shrinks the samples, unless it was trained to be taken so.
-            quiet = step == len(noise) and self.stage.second_step > 0 and not self.renoise
-            u = another_step(self, u, self.middle, 0 * z if quiet else z, cond)
+            if self.stage.second_step > 0 and not self.renoise:  # ever less, so that none can drift
+                u = u.lerp(another_step(self, u, self.middle, 0 * z, cond), step**-2)
+            else:
+                u = another_step(self, u, self.middle, z, cond)
         return u

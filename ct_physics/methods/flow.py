@@ -19,6 +19,7 @@ from ..training.batches import Batch
 from .base import Dealer, Method, Terms
 from .scalings import SIGMA_DATA, c_in, per_row
 lazy from ..models.generator import Generator
+lazy from ..training.recipes import Stage
 
 # %% ../../nbs/4_fields/18_flow.ipynb #174823dd
 HIGHEST, LOWEST, START = 24.0, 0.012, 1.0  # the flow's first and last levels, and the student's
@@ -44,6 +45,10 @@ class DistilledFlow(Method, name="distillation"):
 
     from_data: bool = setting(False, flag)  # ours: the student's targets are rows, not samples
     shift: float = setting(1.0, number, 0.1, 100)  # multiplies the noise levels of the flow
+
+    def begin(self, stage: Stage, group: int) -> None:
+        super().begin(stage, group)
+        vars(self)["steps"] = 1 if stage.distil else 16
 
     def denoised(self, x: Tensor, t: Tensor, cond: Tensor | None) -> Tensor:
         level = per_row(t, x)
@@ -96,6 +101,8 @@ class DistilledFlow(Method, name="distillation"):
         if not self.stage.distil:
             t = per_row(level[0], u)
             miss = (self.denoised(u + t * z, level[0], cond) - u) / (SIGMA_DATA * t * c_in(t))
+            if not batch.data.grid:  # a robust loss would thin a table's tails
+                return {"regression": miss.square().mean()}
             s = 2 * level[0]
             rounded = (miss.flatten(1).square().mean(1) + s**2).sqrt() - s
             return {"regression": (rounded * (1 + s**2).sqrt()).mean()}
@@ -128,8 +135,9 @@ class DistilledFlow(Method, name="distillation"):
                 if self.from_data:
                     u, v = part.u, teacher.inverted(part.u + BLUR * v, part.context.cond, steps)
                 else:
-                    x = part.decode(teacher.integrated(v, part.context.cond, steps))
-                    u = part.transform.encode(x, part.context)  # now it is a valid field
+                    u = teacher.integrated(v, part.context.cond, steps)
+                    if data.data.grid:  # make it a valid field
+                        u = part.transform.encode(part.decode(u), part.context)
                 found += zip(*(w.split(size) for w in (rows, u.half(), v.half())), strict=True)
             return found
 

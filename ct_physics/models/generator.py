@@ -4,18 +4,21 @@
 
 # %% ../../nbs/6_fitting/08_generator.ipynb #0f74dca0
 from dataclasses import field
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 
 from ..arguments import warn
+from ..constraints.quadrics import Quadrics
 from ..methods.base import Method
 from ..networks.base import Shapes
 from ..pieces import Piece
 from ..priors.base import Context, Prior
+from ..randomness import some_rows
 from ..spaces.kinds import Space
 from ..transforms.base import Chain, centre_and_spread, standardised
+from ..transforms.columns import Columns
 from ..transforms.values import Values
 
 
@@ -31,6 +34,13 @@ class Generator(Piece, name="generator"):
     cond_transform: Chain | None
     cond_limits: Tensor | None  # (2, *cond event): beyond these, a condition is unheard of
     values: Values | None = field(default_factory=lambda: None)  # that a field's channels can take
+    quadrics: Quadrics | None = field(default_factory=lambda: None)  # on which a wide table lies
+
+    @property
+    def columns(self) -> Columns | None:
+        """The values that a table's columns can take."""
+        found = [v for v in self.transform.modules() if getattr(v, "name", "") == Columns.name]
+        return cast(Columns, found[0]) if found else None
 
     def scaled(self, cond: Tensor | None) -> Tensor | None:
         """The condition as the network sees it."""
@@ -50,16 +60,35 @@ class Generator(Piece, name="generator"):
         outside = ((c < low) | (c > high)).reshape(n, low.numel()).sum(1)
         if (outside > low.numel() // 100).any():  # a large field may have a few extremes
             warn("cond lies well outside the range seen in training; samples may be wrong.")
+        if self.cond_transform is not None:
+            self.cond_transform.steps[0].check(c.reshape(n, low.numel()))
         return c
 
     @torch.inference_mode()
     def draw(self, n: int, cond: Tensor | None, steps: int, seed: int) -> Tensor:
         """`n` float64 rows in the user's units, `(n, D)`."""
+        return self.transform.decode(*self.undecoded(n, cond, steps, seed))
+
+    @torch.no_grad()
+    def calibrate(self, cond: Tensor | None) -> None:
+        """Fit any ranks to the trained network, at the conditions of the data."""
+        if self.columns is not None and self.columns.ranked:
+            n = min(50_000, 2**22 // len(self.spread))
+            given = (
+                None if cond is None else cond[some_rows(cond, n).repeat(-(-n // len(cond)))[:n]]
+            )
+            u, context = self.undecoded(n, given, self.method.steps, 0)
+            rows = Chain(self.transform.steps[1:]).decode(u, context)
+            self.columns.calibrate(rows, context)
+
+    def undecoded(
+        self, n: int, cond: Tensor | None, steps: int, seed: int
+    ) -> tuple[Tensor, Context]:
         prior, scaled = self.prior, self.scaled(cond)
         random = torch.Generator(self.spread.device).manual_seed(seed)
-        context = prior.context(prior.choose(n, scaled, random), scaled)
+        context = prior.draw(n, scaled, random)
         noise = [prior.noise((n, *self.shapes.x), random) for _ in range(steps)]
-        return self.transform.decode(self.method.sample(noise, context.cond), context)
+        return self.method.sample(noise, context.cond), context
 
 
 # %% ../../nbs/6_fitting/08_generator.ipynb #30d71abd

@@ -37,7 +37,7 @@ class Model:
     residual: Residual | None
     recipe: Recipe  # as it was run, with every blank filled in
     data_digest: str
-    floors: Mapping[str, float]  # the data's worst miss of a PDE
+    floors: Mapping[str, float]  # how far the data miss each constraint
     undefined: float = 0.0  # the share of samples at which the residual of `fit` is not finite
     warmup: Model | None = None  # this model as it was after stage 1
     training_rows: Tensor | None = None  # lets `evaluate` look for copies; never saved
@@ -51,6 +51,11 @@ class Model:
         """The method, with its trained `net`."""
         return self.generator.method
 
+    @property
+    def projects(self) -> bool:
+        """Whether `sample` projects by default. Only a model fit with a residual has floors."""
+        return bool(self.recipe.project and self.floors)
+
     def sample(
         self,
         n: int,
@@ -63,15 +68,20 @@ class Model:
         """Draw `n` rows, `(n, *event)`, in the units and the container of the training data.
 
         `cond` is one condition for all rows, or one for each. `steps` counts evaluations of the
-        network. `project=True` moves each row onto the constraint, or raises `RuntimeError`.
+        network. `project=True` moves each row onto the constraint, or raises `RuntimeError`; it
+        is the default for a table that was fit with a residual.
         Without a `seed`, one is drawn from torch's global generator.
         """
         n, steps = whole_number("n", n, 0), whole_number("steps", steps, 1, 1000)
         layout = self.generator.space.layout
         check_size("The sample", (n, *layout.event))
         seed = int(torch.randint(2**62, ())) if seed is None else whole_number("seed", seed, 0)
+        project = self.projects if project is None else project
         if project and self.residual is None:
-            raise ValueError("project=True needs a residual; pass residual= to fit or to load.")
+            raise ValueError(
+                "Projection needs a residual; pass residual= to fit or to load, or sample with "
+                "project=False."
+            )
         with torch.inference_mode(False), torch.no_grad():  # projection needs gradients
             cond, onto = self.generator.conditions(cond, n), self.residual if project else None
             return layout.write(Sampler(self, steps).draw(n, cond, seed, onto))
@@ -92,7 +102,7 @@ class Model:
 
     def __repr__(self) -> str:
         updates = int(self.history["update"].max(initial=0))
-        found = f"{self.generator.space}{self.generator.values or ''}"
+        found = f"{self.generator.space}{self.generator.values or self.generator.columns or ''}"
         return f"<ct_physics.Model: {found}, {updates:,} updates>"
 
 

@@ -16,16 +16,15 @@ from ..arguments import warn
 from ..constraints.base import Constraint, Residual
 from ..constraints.checks import callable_constraint
 from ..constraints.projection import MAX_CONSTRAINTS, project, rows_at_once
+from ..constraints.rounding import Projector, RowProjector
 from ..constraints.solving import FieldProjector
 from ..randomness import mix, pick
+from ..spaces.rows import listed
 from ..transforms.values import Values
 lazy from .model import Model
 
+
 # %% ../../nbs/6_fitting/09_sampler.ipynb #cea079b6
-# Moves rows, given their conditions, onto a constraint, and says which of them arrived.
-type Projector = Callable[[Tensor, Tensor | None], tuple[Tensor, Tensor]]
-
-
 def is_large(constraint: Constraint, values: int) -> bool:
     """Whether a residual with so many `values` for each row needs the projection for fields."""
     return values > (16 if constraint.grid else MAX_CONSTRAINTS)
@@ -66,14 +65,15 @@ class Sampler:
 
     model: Model
     steps: int
-    failures: int = 0
+    failures: int = 0  # draws that did not converge
+    invalid: int = 0  # those that did, but could not be rounded to a valid row
 
     def projector(self, residual: Residual, cond: Tensor | None) -> Projector:
         """The projection that suits `residual`, which is first tried on a few samples."""
         generator, recipe = self.model.generator, self.model.recipe
         few = None if cond is None else cond[torch.arange(19) % len(cond)].to(generator.spread)
         x = generator.draw(19, few, self.steps, 0).clone()
-        constraint = callable_constraint(residual, generator.space, x, few)
+        constraint = callable_constraint(residual, generator.space, x, few, generator.cond_space)
         spread, valid, values = generator.spread, generator.values, constraint(x, few).shape[1]
         if valid is not None:
             free = spread.new_tensor(valid.continuous)[:, None]
@@ -85,30 +85,43 @@ class Sampler:
                 return FieldProjector(law, x, few, spread, *known)
             return table_projector(law, spread, values)
 
+        if generator.columns is not None:
+            large = onto(constraint) if is_large(constraint, values) else None
+            known = x, few, spread, self.model.floors, large
+            return RowProjector(constraint, generator.columns, *known)
         return onto(constraint) if valid is None else within_bounds(onto, constraint, valid)
 
     def projected(
-        self, n: int, cond: Tensor | None, seed: int, onto: Projector, allowed: float
+        self, n: int, cond: Tensor | None, seed: int, onto: Projector, allowed: float, start: int
     ) -> Tensor:
         """Rows on the constraint. Those that do not converge are replaced, as far as `allowed`."""
         generator, positive = self.model.generator, list(self.model.recipe.positive or ())
         x = generator.spread.new_empty(n, len(generator.spread))
         left = torch.arange(n, device=x.device)
-        for attempt in range(12):
+        for attempt in range(20):
             wanted = pick(cond, left)
             again = mix(seed, attempt) if attempt else seed
             drawn = generator.draw(len(left), wanted, self.steps, again)
+            drawn = generator.quadrics(drawn) if generator.quadrics else drawn
             x[left], arrived = onto(drawn.clone(), wanted)
-            left = left[~(arrived & (generator.space.split(x[left])[:, positive] > 0).all((1, 2)))]
-            self.failures += len(left)
-            if not len(left):
+            valid = (generator.space.split(x[left])[:, positive] > 0).all((1, 2))
+            valid &= ~x[left].isnan().any(1)
+            self.failures += int((~arrived).sum())
+            self.invalid += int((arrived & ~valid).sum())
+            if not len(left := left[~(arrived & valid)]) and self.failures <= allowed:
                 return x
-            if self.failures > allowed:
+            if not len(left) or (
+                self.failures > allowed and attempt > 4
+            ):  # only the hopeless are left
                 break
+        where = "" if cond is None else f", last for {listed(start + left)} of cond"
+        remedy = "Check that the residual is defined on all of the data and can be met"
+        if getattr(onto, "coarse", False):
+            remedy = "float32 is too coarse at the data's offset: fit on data.astype('float64')"
         raise RuntimeError(
-            f"Projection did not converge for {self.failures:,} draws, and leaving them out would "
-            "drop part of the distribution. Check that the residual is defined on all of the data "
-            "and can be met, for these conditions, or sample with project=False."
+            f"Projection did not converge for {self.failures + self.invalid:,} draws{where}, and "
+            f"leaving them out would drop part of the distribution. {remedy}, or sample with "
+            "project=False."
         )
 
     def draw(self, n: int, cond: Tensor | None, seed: int, residual: Residual | None) -> Tensor:
@@ -126,11 +139,12 @@ class Sampler:
             wanted = None if cond is None else cond[rows].to(device)
             if onto is None:
                 x = generator.draw(count, wanted, self.steps, mix(seed, start))
+                x = x if generator.columns is None else generator.columns.snapped(x)
             else:
-                x = self.projected(count, wanted, mix(seed, start), onto, allowed)
+                x = self.projected(count, wanted, mix(seed, start), onto, allowed, start)
             if not math.isfinite(x.sum()):
                 raise FloatingPointError("The network gave NaN or infinity; check cond, or refit.")
             out[rows] = x
-        if self.failures > max(3, n / 100):
-            warn(f"{self.failures:,} draws did not converge and were replaced.")
+        if self.failures > max(3, n / 100) or self.invalid > max(10, n / 5):
+            warn(f"{self.failures + self.invalid:,} draws did not converge and were replaced.")
         return out

@@ -101,7 +101,7 @@ class GatedBlock(nn.Module):
 
 # %% ../../nbs/1_method/05_networks.ipynb #f4b5000d
 class GatedMLP(Network, name="gated"):
-    """The default network. With several `cells`, the condition is each row's cell number."""
+    """The default network. With several `cells`, the condition starts with the cell's number."""
 
     width: int = 64
     depth: int = 3
@@ -120,7 +120,7 @@ class GatedMLP(Network, name="gated"):
     def forward(self, x: Tensor, t: Tensor, cond: Tensor | None = None) -> Tensor:
         style: Tensor = self.style
         if cond is not None and len(style) > 1:
-            style, cond = style.index_select(0, cond[:, 0].long()), None
+            style, cond = style.index_select(0, cond[:, 0].long()), cond[:, 1:]
         shift, *gains = style.unbind(1)
         h = self.input(joined(x, self.time(t), cond)) + shift
         for block, gain in zip(self.blocks, gains, strict=True):

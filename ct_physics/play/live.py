@@ -67,7 +67,7 @@ class LiveView:
 
     def html(self, model: Model, update: int, updates: int) -> str:
         # The same noise each time: the points move only because the model does.
-        samples = model.sample(1000, cond=self.cond, seed=0)
+        samples = model.sample(1000, cond=self.cond, seed=0, project=False)
         figure = plot_samples(samples, self.data, self.residual)
         points = Frame.of(figure, "The model's samples in red, over any data in blue.")
         losses = Frame.of(plot_history(model), "Each loss term against the update.")

@@ -29,6 +29,7 @@ MOST_COLUMNS = 5
 def draw_pair(ax: Axes, sets: dict[str, Tensor], names: list[str], across: int, up: int) -> None:
     """Column `up` against column `across` of each set, or histograms if they are one column."""
     values = torch.cat([rows[:, up] for rows in sets.values()])
+    values = values[values.isfinite()]
     margin = 1e-9 * float(values.abs().max()) or 0.5  # a constant column still needs a width
     edges = np.linspace(float(values.min()) - margin, float(values.max()) + margin, 41).tolist()
     for colour, rows in sets.items():
@@ -67,13 +68,14 @@ def draw_samples(space: Space, x: Tensor, real: Tensor | None, residual: Residua
         made, true = (v if v is None else v.where(sea, torch.nan).view(shape) for v in (x, real))
         assert made is not None
         return plot_fields(made, true, out)
-    size = x[0].numel()
+    sets = {colour: layout.shown(rows).reshape(len(rows), -1) for colour, rows in sets.items()}
+    size = sets[SAMPLE_COLOUR].shape[1]
     names = [str(label) for label in layout.columns or (f"column {i}" for i in range(size))]
     shown = 1 if size == 2 else min(size, MOST_COLUMNS)
     figure, axes = panels(shown, shown, 4.5 if shown == 1 else 8 / shown)
     if size == 2:
         draw_pair(axes[0, 0], sets, names, 0, 1)
-        if constraint is not None:
+        if constraint is not None and not layout.gaps:
             draw_constraint(axes[0, 0], lambda grid: constraint(grid, None))
     else:
         for up, across in itertools.product(range(shown), repeat=2):

@@ -18,6 +18,7 @@ from ..randomness import pick
 class Context(NamedTuple):
     cell: Tensor  # (N,)
     cond: Tensor | None  # as the network sees it
+    codes: Tensor | None = None  # (N, choices): of a table's discrete entries
 
     @classmethod
     def of(cls, x: Tensor, cond: Tensor | None = None) -> Context:
@@ -25,7 +26,7 @@ class Context(NamedTuple):
         return cls(torch.zeros(len(x), dtype=torch.long, device=x.device), cond)
 
     def take(self, rows: Tensor | slice) -> Context:
-        return Context(self.cell[rows], pick(self.cond, rows))
+        return Context(self.cell[rows], pick(self.cond, rows), pick(self.codes, rows))
 
 
 class Prior(Piece):
@@ -33,8 +34,11 @@ class Prior(Piece):
         """The cell of each of `n` samples, given their scaled conditions."""
         return torch.zeros(n, dtype=torch.long, device=random.device)
 
-    def context(self, cell: Tensor, cond: Tensor | None) -> Context:
+    def context(self, cell: Tensor, cond: Tensor | None, codes: Tensor | None = None) -> Context:
         return Context(cell, cond)
+
+    def draw(self, n: int, cond: Tensor | None, random: torch.Generator) -> Context:
+        return self.context(self.choose(n, cond, random), cond)
 
     def noise(self, shape: Sequence[int], random: torch.Generator) -> Tensor:
         """For one step."""
@@ -57,5 +61,5 @@ class Cells(Prior, name="cells"):
         places = self.borders.new_empty(n).uniform_(generator=random)
         return torch.searchsorted(self.borders, places)
 
-    def context(self, cell: Tensor, cond: Tensor | None) -> Context:
+    def context(self, cell: Tensor, cond: Tensor | None, codes: Tensor | None = None) -> Context:
         return Context(cell, cell[:, None].float() if len(self.share) > 1 else cond)

@@ -47,8 +47,23 @@ def columns_of(values: Any) -> list[tuple[Any, Any]] | None:
     if is_a(values, "pandas", "DataFrame") or isinstance(values, dict):
         return [(plain_label(label), column) for label, column in values.items()]
     if is_a(values, "polars", "DataFrame") or is_a(values, "pyarrow", "Table"):
-        return [(c.name, c.to_numpy()) for c in nw.from_native(values).iter_columns()]
+        series = nw.from_native(values).iter_columns()
+        return [
+            (c.name, c.to_native() if c.implementation.is_polars() else c.to_numpy())
+            for c in series
+        ]
     return None
+
+
+def masked(name: str, values: Any) -> np.ma.MaskedArray:
+    """Any container but a table as an array, which keeps its mask if it has one."""
+    if isinstance(values, Tensor):
+        values = values.detach().cpu().resolve_conj()
+        values = (values.float() if values.dtype == torch.bfloat16 else values).numpy()
+    try:
+        return np.ma.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"The rows of {name} differ in length; give each as many.") from error
 
 
 def as_array(name: str, values: Any, waves: bool = False) -> np.ndarray:
@@ -62,13 +77,7 @@ def as_array(name: str, values: Any, waves: bool = False) -> np.ndarray:
         return np.stack(np.broadcast_arrays(*parts), 1)
     if is_a(values, "pandas", "Series") and values.dtype.kind in "biuf":
         values = values.to_numpy(np.float64, na_value=np.nan)
-    if isinstance(values, Tensor):
-        values = values.detach().cpu().resolve_conj()
-        values = (values.double() if values.is_floating_point() else values).numpy()
-    try:
-        array = np.ma.asarray(values)
-    except ValueError as error:
-        raise ValueError(f"The rows of {name} differ in length; give each as many.") from error
+    array = masked(name, values)
     if waves and array.dtype.kind == "c" and math.prod(array.shape[1:]) >= 16:
         array = np.ma.stack([array.real, array.imag + 0 * array.real], 1)
     objects = array.dtype == object and all(isinstance(v, Real | Decimal) for v in array.flat)

@@ -5,7 +5,7 @@
 # %% ../../nbs/3_tables/03_spaces.ipynb #e68642aa
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,6 +19,7 @@ from ..randomness import some_rows
 from ..transforms.base import centre_and_spread, standardised
 from .containers import as_numbers
 from .layouts import Layout, is_complex
+from .mixed import mixed_layout
 from .xarrays import stacked
 
 
@@ -31,6 +32,7 @@ class Space(Piece):
     periodic: tuple[int, ...] = setting((), indices)  # which of those wrap round
     keep_outliers: bool = setting(False, flag)
     private: bool = setting(True, flag)  # save no statistic from which a row could be read
+    project: bool = setting(False, flag)  # by default, if it was fit with a residual
     unit: ClassVar[str]  # the word for one of `names`
 
     @property
@@ -46,8 +48,9 @@ class Space(Piece):
     def names(self) -> list[str]:
         """Of each quantity."""
         labels = self.layout.labels[0] if self.layout.labels else ()
-        named = len(labels) == self.channels
-        return [f"{self.unit} {c!r}" for c in (labels if named else range(self.channels))]
+        count = self.channels - len(self.layout.gaps)
+        names = [f"{self.unit} {c!r}" for c in (labels if len(labels) == count else range(count))]
+        return names + [f"a gap in {names[j]}" for j in self.layout.gaps]
 
     def split(self, x: Tensor) -> Tensor:
         """Rows as `(N, channels, nodes)`; a table has one node."""
@@ -62,7 +65,7 @@ class Table(Space, name="table"):
     unit = "column"
 
     def __repr__(self) -> str:
-        return f"a table with rows of shape {self.layout.event}"
+        return f"a table with rows of shape {getattr(self.layout, 'shape', self.layout.event)}"
 
 
 # %% ../../nbs/3_tables/03_spaces.ipynb #5409110e
@@ -155,8 +158,16 @@ def infer_space(values: Any, x: Tensor, axes: int | None = None) -> Space:
     return kind(Layout.of(values, tuple(x.shape[1:]), land), axes)
 
 
-def read_space(name: str, values: Any, axes: int | None = None) -> tuple[Tensor, Space]:
+def read_space(
+    name: str,
+    values: Any,
+    axes: int | None = None,
+    kinds: Mapping[str, str] | None = None,
+    origin: int | None = None,
+) -> tuple[Tensor, Space]:
     """The user's `values` as finite numbers, `(N, *event)`, and their space."""
+    if not axes and (layout := mixed_layout(name, values, kinds, origin)):
+        return layout.read(name, values), Table(layout)
     x = torch.atleast_1d(as_numbers(name, stacked(values), name != "cond", None))
     space = infer_space(values, x, axes)
     return space.layout.covered(x), space

@@ -52,6 +52,13 @@ class Layout(Piece, name="layout"):
     waves: bool = field(default_factory=bool)  # complex: `event` starts with the two parts
     land: Tensor | None = field(default_factory=lambda: None)  # what stands in for NaN, else NaN
 
+    def __post_init__(self) -> None:
+        """What a mixed table knows of its entries; here they are all floats."""
+        self.kinds = [""] * math.prod(self.event)
+        self.narrow = list(range(len(self.kinds) * self.single))  # those that are float32
+        self.gaps = dict[int, tuple[int, float]]()  # for each with gaps, its flag and typical value
+        self.codes = dict[int, tuple[Any, ...]]()  # for each category, its labels
+
     @classmethod
     def of(cls, values: Any, event: tuple[int, ...], land: Tensor | None = None) -> Self:
         notes = notes_on(values) if is_a(values, "xarray", "DataArray", "Dataset") else {}
@@ -107,10 +114,10 @@ class Layout(Piece, name="layout"):
             return x
         return x.where(self.land.isnan().cpu(), self.land.cpu())
 
-    def shown(self, rows: Tensor, fill: float = math.nan) -> Tensor:
+    def shown(self, rows: Tensor, fill: float | None = math.nan) -> Tensor:
         """`rows` as the user knows them: shaped, complex if they were, and `fill` on land."""
         rows = rows.reshape(len(rows), *self.event)
-        if self.land is not None:
+        if self.land is not None and fill is not None:
             rows = rows.masked_fill(self.land.isfinite().to(rows.device), fill)
         return torch.complex(*rows.unbind(1)) if self.waves else rows
 

@@ -4,6 +4,7 @@
 
 # %% ../../nbs/3_tables/04_rows.ipynb #4704d924
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -99,9 +100,12 @@ class Rows:
         return self[~stray] if stray.any() else self
 
 
-def read_rows(data: Any, cond: Any = None, axes: int | None = None) -> Rows:
-    x, space = read_space("data", data, axes)
-    c, cond_space = (None, None) if cond is None else read_space("cond", cond)
+def read_rows(
+    data: Any, cond: Any = None, axes: int | None = None, kinds: Mapping[str, str] | None = None
+) -> Rows:
+    x, space = read_space("data", data, axes, kinds)
+    origin = getattr(space.layout, "origin", 0) or None  # all times count from the same one
+    c, cond_space = (None, None) if cond is None else read_space("cond", cond, None, kinds, origin)
     if len(x) < MIN_ROWS:
         raise ValueError(
             f"data has shape {tuple(x.shape)}, but needs at least {MIN_ROWS} rows, one example "

@@ -26,7 +26,7 @@ def digest(text: str, tensors: Mapping[str, Tensor]) -> str:
     found = hashlib.sha256(text.encode())
     for name, tensor in sorted(tensors.items()):
         found.update(f"{name}{tuple(tensor.shape)}{tensor.dtype}".encode())
-        found.update(tensor.detach().cpu().contiguous().view(-1, 1).view(torch.uint8).numpy().data)
+        found.update(tensor.detach().cpu().contiguous().view(-1)[:, None].view(torch.uint8).numpy())
     return found.hexdigest()
 
 

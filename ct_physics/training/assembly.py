@@ -5,20 +5,20 @@
 # %% ../../nbs/6_fitting/12_assembly.ipynb #4f9e44f7
 import copy
 import math
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
-from ..arguments import warn
 from ..constraints.base import Constraint
+from ..constraints.quadrics import Quadrics
 from ..methods.base import Method, Terms
 from ..models.generator import Generator, condition_limits
 from ..models.model import Model
 from ..models.sampler import is_large
 from ..networks.base import Network, Shapes
-from ..priors.base import Cells, Context, Gaussian
-from ..priors.partition import partition
+from ..priors.base import Context, Gaussian, Prior
+from ..priors.choices import Given
 from ..randomness import seeded, some_rows
 from ..spaces.rows import Rows, listed, repeats
 from ..spaces.symmetries import is_periodic, is_stationary
@@ -32,6 +32,7 @@ from .batches import Batch, Dataset
 from .defaults import completed, filled
 from .recipes import Recipe
 from .survey import has_fronts, reduced, reduced_basis, surveyed, tied
+from .tables import View, tabled
 
 
 # %% ../../nbs/6_fitting/12_assembly.ipynb #aeb07af0
@@ -59,24 +60,12 @@ def copies_of(rows: Rows, recipe: Recipe) -> Tensor | None:
     return repeats(rows.x) if recipe.private else None
 
 
-def cells_of(rows: Rows, recipe: Recipe) -> Tensor:
-    """Each row's cell."""
-    if view_of(recipe) != "cells" or rows.cond is not None or recipe.cells == 1:
+def cells_of(rows: Rows, recipe: Recipe, generator: Generator) -> Tensor:
+    """Each row's cell, as it was when `generator` was assembled."""
+    if generator.shapes.cells == 1:
         return Context.of(rows.x).cell
-    return partition(logarithm(rows, recipe).encode(rows.x), recipe.cells, copies_of(rows, recipe))
-
-
-def framed(rows: Rows, recipe: Recipe, logs: Logarithm) -> tuple[Recipe, Frames, Tensor]:
-    """The recipe with its units and cells, the frames, and each row's cell."""
-    rotated = view_of(recipe) != "entries" and rows.x.shape[1] <= MAX_ROTATED
-    recipe = filled(recipe, units="white" if rotated else "standard")
-    able = view_of(recipe) == "cells" and rows.cond is None
-    recipe = filled(recipe, cells=128 if able and rotated and recipe.units != "raw" else 1)
-    if recipe.cells > 1 and not able:
-        warn("There are no cells with cond, or with this network.")
-    cell, shape = cells_of(rows, recipe), rows.space.layout.event or (1,)
-    frames = Frames.fit(logs.encode(rows.x), cell, shape, recipe.units, copies_of(rows, recipe))
-    return recipe, frames, cell
+    (given,) = generator.cond_transform.steps if generator.cond_transform else (None,)
+    return View(generator.transform.steps[0], cast(Given | None, given)).cells(rows, recipe)
 
 
 def flattened(
@@ -112,7 +101,7 @@ def assembled(
     if start is not None:
         method = type(start.f)
         generator = copy.replace(start.generator, method=method(start.f.net, **recipe.of(method)))
-        return generator, recipe, cells_of(rows, recipe)
+        return generator, recipe, cells_of(rows, recipe, generator)
     if recipe.network and Network.named(recipe.network).needs_grid and (own or not space.grid):
         raise ValueError(
             f"The {recipe.network} network needs fields, such as (N, C, H, W), with 16 nodes "
@@ -141,11 +130,11 @@ def assembled(
     usual = "basis" if found else "unet" if space.grid else "gated"
     kind = Network.named(recipe.network or usual)
     recipe = copy.replace(filled(recipe, axes=space.axes), network=None if own else kind.name)
-    distilled = recipe.stages[-1].distil if recipe.stages else view_of(recipe) == "spectrum"
-    recipe = filled(recipe, method="distillation" if distilled else "consistency")
     decoder, cell, hints = None, Context.of(rows.x).cell, dict[str, Any]()
     values = Values.fit(space.split(rows.x), recipe.snap) if space.grid else None
     outer: tuple[Transform, ...] = (values, logs) if values else ()
+    prior: Prior = Gaussian()
+    columns, first_step = None, cast(Transform, logs)
     if found:
         decoder, cond_transform = found
         if constraint and tied(rows, constraint, logs, device):
@@ -157,24 +146,32 @@ def assembled(
         spectrum, hints = flattened(rows, recipe, logs, values)
         steps = (spectrum,)
     else:
-        recipe, frames, cell = framed(rows, recipe, logs)
-        steps = (frames,)
-    transform = Chain((Chain(outer) if outer else logs, *steps))
+        found_here = tabled(rows, recipe, logs, view_of(recipe), constraint is None)
+        recipe, columns, view, frames, prior, cell = found_here
+        steps, cond_transform = (frames,), Chain((view.given,)) if view.given else cond_transform
+        first_step = view.outer
+    flows = view_of(recipe) == "spectrum" or (view_of(recipe) == "cells" and recipe.ranks)
+    distilled = recipe.stages[-1].distil if recipe.stages else flows
+    recipe = filled(recipe, method="distillation" if distilled else "consistency")
+    recipe = filled(recipe, project=not space.grid and recipe.units != "raw")
+    transform = Chain((Chain(outer) if outer else first_step, *steps))
     recipe, counts = completed(recipe, rows, view_of(recipe), decoder), cell.bincount().double()
 
-    first = Context.of(rows.x[:1])
-    if cond_transform is not None:
-        first = first._replace(cond=cond_transform.encode(flat[:1], first))
+    scaled = cond_transform.encode(flat[:1], Context.of(flat[:1])) if cond_transform else None
+    first = prior.context(cell[:1], scaled, columns.codes(rows.x[:1]) if columns else None)
     x, cond = transform.encode(rows.x[:1], first), first.cond
-    told, grid = None if cond is None else tuple(cond.shape[1:]), () if found else space.grid
+    cond = cond[:, 1:] if cond is not None and len(counts) > 1 else cond  # less the cell's number
+    told = None if cond is None or not cond.numel() else tuple(cond.shape[1:])
+    grid = () if found else space.grid
     shapes = Shapes(tuple(x.shape[1:]), told, grid, len(counts), **hints)
     net = kind(shapes, **recipe.of(kind)) if net is None else net
-    prior = Cells(counts / len(cell), recipe.cells) if len(counts) > 1 else Gaussian()
     spread = torch.cat([centre_and_spread(part)[1] for part in rows.x.split(512, 1)])
     limits = None if rows.cond is None else condition_limits(rows.cond)
     parts = transform, prior, shapes, space, spread, rows.cond_space, cond_transform, limits
+    smooth = constraint and columns and not (columns.choices or columns.ranks or columns.gaps)
+    quadrics = Quadrics.fit(rows.x) if smooth and rows.x.shape[1] <= MAX_ROTATED else None
     method = Method.named(recipe.method or "")
-    return Generator(method(net, **recipe.of(method)), *parts, values), recipe, cell
+    return Generator(method(net, **recipe.of(method)), *parts, values, quadrics), recipe, cell
 
 
 # %% ../../nbs/6_fitting/12_assembly.ipynb #24e9feff
@@ -182,7 +179,8 @@ def encoded(
     rows: Rows, cell: Tensor, generator: Generator, constraint: Constraint | None
 ) -> Dataset:
     x, cond = rows.on(generator.spread.device)
-    context = generator.prior.context(cell.to(x.device), generator.scaled(cond))
+    codes = generator.columns.codes(x) if generator.columns else None
+    context = generator.prior.context(cell.to(x.device), generator.scaled(cond), codes)
     *fixed, last = generator.transform.steps
     targets = Chain(tuple(fixed)).encode(x, context) if last.trained else None
     u = generator.transform.encode(x, context) if targets is None else last.encode(targets, context)
@@ -202,8 +200,12 @@ def prepared_terms(data: Batch, recipe: Recipe, generator: Generator) -> Terms:
 
 
 def floors(data: Batch) -> dict[str, float]:
-    """The data's worst miss of each constraint, if projection will need to know it."""
+    """How far the data miss each constraint, if projection will need to know it."""
     some, constraint = data[some_rows(data.rows, 256)], data.data.constraint
     named = constraint.named(some.x, some.cond) if constraint else {}
     large = constraint and is_large(constraint, sum(r.shape[1] for r in named.values()))
+    if constraint and not (large or constraint.grid):
+        some = data[some_rows(data.rows, 2**20 // data.data.x.shape[1])]
+        named = constraint.named(some.x, some.cond)
+        return {name: float(r.abs().amax(1).quantile(0.99)) for name, r in named.items()}
     return {name: float(r.square().mean(1).max().sqrt()) for name, r in named.items() if large}

@@ -6,7 +6,7 @@
 import copy
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from ..constraints.base import Constraint
 from ..pieces import PIECES, Piece
 from ..randomness import noise_like, some_rows
+from ..spaces.layouts import Layout
 from ..spaces.rows import Rows
 from ..storage.files import PathLike, digest, read_file
 from ..storage.records import packed, unpacked
@@ -116,8 +117,11 @@ def identity_of(
         x, cond = inputs[0], inputs[1] if rows.cond is not None else None
         check_network(copy.deepcopy(net).float().cpu().eval(), x, cond)
         own = architecture(net, x, cond)
+    # Dtypes change how samples are written, but not the run; a category's labels name its codes.
+    plain = [Layout(*(getattr(v, f.name) for f in fields(Layout))) for v in layouts]
+    codes = [v.codes for v in layouts if v.codes]
     return {
-        "data or cond": digest(str([known, packed(layouts, {})]), {}),
+        "data or cond": digest(str([known, packed(plain, {}), *codes]), {}),
         "recipe": asked_for(recipe),
         "net": digest(own, {} if start is None else start.generator.state_dict()),
         "seed": str(seed),

@@ -68,7 +68,7 @@ def completed(recipe: Recipe, rows: Rows, sees: str, decoder: Decoder | None) ->
     # Few different rows are soon memorised, however often they are repeated.
     different = round(float(repeats(rows.x).reciprocal().sum())) if recipe.private else len(rows.x)
     on_nodes = bool(rows.space.grid) and sees in ("entries", "spectrum")
-    cells = sees == "cells" and not cond and recipe.cells > 1
+    cells = sees == "cells" and recipe.cells > 1
     stages = default_stages(different, size, cells, recipe.effort)
     if on_nodes or decoder:
         stages = field_stages(different, recipe.effort, decoder, cond)

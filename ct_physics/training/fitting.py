@@ -13,6 +13,7 @@ from torch import nn
 lazy from tqdm.auto import tqdm
 
 from ..constraints.base import Residual
+from ..methods.scalings import SIGMA_DATA
 from ..models.model import Model
 from ..pieces import PIECES
 from ..randomness import some_rows
@@ -31,11 +32,17 @@ from .runs import Fitting
 def checked(model: Model, data: Batch) -> Model:
     """A run can blow up and stay finite; its samples then dwarf the data."""
     some = data[some_rows(data.rows, min(4096, 2**20 // data.data.x.shape[1]))]
+    model.generator.calibrate(data.data.cond)
     for each in filter(None, (model.warmup, model)):
         x = each.generator.draw(len(some.rows), some.cond, model.f.steps, 0).clone()
         if data.data.constraint is not None:
             each.undefined = float((~some.residuals(x).isfinite().all(1)).double().mean())
     z = standardised(x, some.x.mean(0), model.generator.spread)
+    if model.generator.columns:  # their bounds would hide it
+        z = (
+            model.generator.undecoded(len(x), some.cond, model.f.steps, 0)[0].flatten(1)
+            / SIGMA_DATA
+        )
     if not z.square().mean(1).median() < 25:
         raise FloatingPointError(
             "Training diverged: the samples lie far outside the data. Lower the stages' rates, "

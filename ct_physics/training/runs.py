@@ -51,6 +51,7 @@ def recipe_after(start: Model, recipe: Recipe | None, data: str, net: nn.Module 
         "from_data",
         "middle",
         "renoise",
+        "project",
         "determined",
         *Physics.defaults(),
         *Coverage.defaults(),
@@ -73,7 +74,7 @@ def rows_for(recipe: Recipe, data: Any, cond: Any) -> Rows:
         kept = np.sort(some_rows(torch.arange(len(data)), MAX_VALUES // 4 // data[0].size))
         warn(f"Reading {len(kept):,} of the {len(data):,} rows, at random, to bound the memory.")
         data, cond = data[kept], None if cond is None else np.asarray(cond)[kept]
-    rows = read_rows(data, cond, recipe.axes)
+    rows = read_rows(data, cond, recipe.axes, recipe.kinds or {})
     unread = recipe.axes is None and not rows.space.grid and len(rows.space.layout.event) == 2
     if unread and recipe.network and Network.named(recipe.network).needs_grid:
         return read_rows(data, cond, 2)
@@ -119,7 +120,7 @@ class Fitting:
         rows = rows if saved or recipe.keep_outliers else rows.without_outliers()
         constraint = None
         if residual is not None:
-            constraint = checked_constraint(residual, rows, place, not recipe.allow_misfit)
+            constraint, rows = checked_constraint(residual, rows, place, not recipe.allow_misfit)
         tensors = {"marks": (marks := checkpoints.marks(constraint, rows, place))}
         if saved and not checkpoints.same_marks(saved.tensors["marks"], marks, constraint):
             checkpoints.refuse(checkpoint, ["residual"] if version else [])

@@ -27,6 +27,9 @@ class Transform(Piece):
     def decode(self, u: Tensor, context: Context) -> Tensor:
         raise NotImplementedError
 
+    def check(self, x: Tensor) -> None:
+        """Raise if it cannot encode the conditions `x`."""
+
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         """What its own weights are trained on."""
         return {}
