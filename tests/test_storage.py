@@ -56,6 +56,14 @@ def test_format_2_still_opens(name):
     assert np.allclose(found, np.load(FIXTURES / f"format2-{name}.npy"), atol=1e-4)
 
 
+def test_format_2_of_a_mixed_table_still_opens():
+    model = ct.load(FIXTURES / "format2-mixed.safetensors", device="cpu")
+    new = model.sample(6, cond="east", project=False, seed=0)
+    assert str(new["start"].dt.tz) == "Europe/Oslo" and new["gusts"].dtype == "Int32"
+    found = model.generator.space.layout.read_rows("samples", new)
+    assert np.allclose(found, np.load(FIXTURES / "format2-mixed.npy"), atol=1e-4)
+
+
 def test_an_unfinished_distillation_of_format_2_resumes(tmp_path):
     recipe, looks = ct.Recipe(effort=0.15, network="unet", width=4, depth=1, batch=8), []
     path = shutil.copy(FIXTURES / "format2-run.safetensors", tmp_path)

@@ -157,6 +157,24 @@ def test_more_steps_never_raise_the_residual():
     assert (misses < 1.2 * np.minimum.accumulate(misses)).all()
 
 
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.Series([0.5, 1.5, 2.5, 4.0], dtype="Float64"),
+        pd.Series([0.5, None, 2.5, 4.0], dtype="float32"),
+        pd.Series([True, None, False, True]),
+        pd.Series(["a", None, "b", "a"], dtype="string"),
+        pd.Series([1, 5, 9, 5], dtype="category"),
+        pd.Series([date(2020, 1, n) for n in (1, 2, 3, 5)]),
+        pd.Series(pd.to_timedelta(["1h", None, "2h", "90min"])),
+    ],
+)
+def test_each_pandas_dtype_comes_back(column):
+    data = pd.concat([column] * 25, ignore_index=True).to_frame("a")
+    new = fit(data, effort=0.001).sample(200, seed=0)
+    assert new.dtypes.equals(data.dtypes) and set(new["a"].dropna()) == set(column.dropna())
+
+
 def test_positive_columns_stay_positive():
     data = np.random.default_rng(0).lognormal(size=(ROWS, 8))
     new = fit(data).sample(20_000, seed=0)

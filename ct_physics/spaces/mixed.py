@@ -128,6 +128,7 @@ def mixed_layout(
             check_column(title, known, dtype.labels)
     plain = {(dtype.plain[:5], dtype.native) for dtype in dtypes}
     floats = len(plain) == 1 and plain.pop()[0] == "float" and not dtypes[0].kind
+    floats &= not is_a(values, "pandas", "DataFrame") or dtypes[0].native == (dtypes[0].plain,)
     if floats and all(there.all() for *_, there in found):
         return None
     if origin is None:
@@ -139,5 +140,5 @@ def mixed_layout(
             dtypes[j] = copy.replace(dtypes[j], fill=float(typical))
     flags, layout = sum(v.fill is not None for v in dtypes), Layout.of(values, shape)
     event = (len(dtypes) + flags,) if flags else shape
-    parts = layout.container, event, False, layout.labels, ()
+    parts = layout.container, event, layout.single, layout.labels, ()
     return Mixed(*parts, shape=shape, dtypes=tuple(dtypes), origin=origin)
