@@ -54,9 +54,7 @@ class RowProjector:
         law, columns, first = self.law, self.columns, x.clone()
         unit = columns.reach(x, self.spread)
         reach, uneven = unit.clone(), torch.zeros_like(self.spread, dtype=torch.bool)
-        uneven[[j for j, _ in columns.levels if j in [columns.free[i] for i in columns.ranked]]] = (
-            True
-        )
+        uneven[list(dict(columns.levels).keys() & {columns.free[i] for i in columns.ranked})] = True
         for _ in range(4 * bool(self.sided.any())):
             if not len(rows := (law(x, cond)[:, self.sided].abs() > 0).any(1).nonzero()[:, 0]):
                 break
@@ -70,13 +68,8 @@ class RowProjector:
             harm = linearise(law, out[rows], pick(cond, rows), (out - x)[rows, None])[1].abs()
             harm = harm * (reach[rows, None] > 0) * unmet[busy, :, None]
             most, worst = harm.max(2)
-            frozen = torch.zeros_like(reach[rows]).scatter_add_(1, worst, most) > 0
-            last = (
-                torch.zeros_like(reach[rows]).scatter_add_(
-                    1, worst, most * (harm.count_nonzero(2) == 1)
-                )
-                > 0
-            )
+            blank, alone = torch.zeros_like(reach[rows]), harm.count_nonzero(2) == 1
+            frozen, last = (blank.scatter_add(1, worst, v) > 0 for v in (most, most * alone))
             along = columns.followed(first[rows], ((x - first) / unit)[rows].nan_to_num(0, 0, 0))
             out[rows] = columns.snapped(along.where(frozen & ~last & uneven, x[rows]))
             x[rows], reach[rows] = out[rows].where(frozen, x[rows]), reach[rows] * ~frozen

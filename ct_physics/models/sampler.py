@@ -114,7 +114,9 @@ class Sampler:
                 self.failures > allowed and attempt > 4
             ):  # only the hopeless are left
                 break
-        where = "" if cond is None else f", last for {listed(start + left)} of cond"
+        where = (
+            "" if cond is None or not len(left) else f", last for {listed(start + left)} of cond"
+        )
         remedy = "Check that the residual is defined on all of the data and can be met"
         if getattr(onto, "coarse", False):
             remedy = "float32 is too coarse at the data's offset: fit on data.astype('float64')"
