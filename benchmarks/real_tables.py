@@ -7,6 +7,16 @@ import pandas as pd
 import torch
 from scipy.spatial.transform import Rotation
 
+# Pairs of columns of which the first is never the greater.
+ORDERED = {
+    "weather": [("dewp", "temp"), ("wind_speed", "wind_gust")],
+    "plates": [
+        ("X_Minimum", "X_Maximum"),
+        ("Y_Minimum", "Y_Maximum"),
+        ("Minimum_of_Luminosity", "Maximum_of_Luminosity"),
+    ],
+}
+
 
 def cut_proportions(x):
     return {"depth": x["depth"] - 100 * x["z"] / ((x["x"] + x["y"]) / 2)}
@@ -25,22 +35,22 @@ def moist_air(x):
 
 
 def plate_faults(x):
-    ends = [("X_Minimum", "X_Maximum"), ("Y_Minimum", "Y_Maximum")]
-    ends += [("Minimum_of_Luminosity", "Maximum_of_Luminosity")]
     brightness = x["Sum_of_Luminosity"] / x["Pixels_Areas"]
     return {
         "area": x["Pixels_Areas"].log10() - x["LogOfAreas"],
         "luminosity": (brightness - 128) / 128 - x["Luminosity_Index"],
-    } | {low: torch.relu(x[low] - x[high]) for low, high in ends}
+    } | {low: torch.relu(x[low] - x[high]) for low, high in ORDERED["plates"]}
 
 
 LAWS = {"diamonds": cut_proportions, "weather": moist_air, "plates": plate_faults, "rna": None}
 
 
+def read(path: Path, name: str) -> pd.DataFrame:
+    return pd.read_csv(path, parse_dates=["time_hour"] if name == "weather" else None)
+
+
 def rest_and_held_out(folder: Path, name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    times = ["time_hour"] if name == "weather" else None
-    rows = pd.read_csv(folder / f"{name}.csv", parse_dates=times)
-    rows = rows.sample(frac=1, random_state=0, ignore_index=True)
+    rows = read(folder / f"{name}.csv", name).sample(frac=1, random_state=0, ignore_index=True)
     return rows[len(rows) // 5 :], rows[: len(rows) // 5]
 
 

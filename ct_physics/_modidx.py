@@ -1196,6 +1196,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                'ct_physics/transforms/frames.py')},
             'ct_physics.transforms.kinds': { 'ct_physics.transforms.kinds.Kind': ( '3_tables/kinds.html#kind',
                                                                                    'ct_physics/transforms/kinds.py'),
+                                             'ct_physics.transforms.kinds.emptiest': ( '3_tables/kinds.html#emptiest',
+                                                                                       'ct_physics/transforms/kinds.py'),
                                              'ct_physics.transforms.kinds.kind_of': ( '3_tables/kinds.html#kind_of',
                                                                                       'ct_physics/transforms/kinds.py'),
                                              'ct_physics.transforms.kinds.kinds_by_name': ( '3_tables/kinds.html#kinds_by_name',

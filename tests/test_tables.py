@@ -281,3 +281,17 @@ def test_the_data_are_valid_and_anything_snaps_to_their_lattice(seed, decimals, 
     assert torch.equal(columns.snapped(x), x)
     new = columns.snapped(x + torch.from_numpy(random.normal(size=x.shape))).numpy()
     assert np.array_equal(new.round(decimals).astype(dtype), new.astype(dtype))
+
+
+@pytest.mark.parametrize(
+    ("low", "turn", "decimals"), [(-180, 360, 3), (0, 360, 0), (0, 2 * np.pi, 15)]
+)
+def test_a_peak_on_the_seam_of_an_angle_is_one_peak(low, turn, decimals):
+    random = np.random.default_rng(0)
+    off = random.normal(0, 0.03, 20 * ROWS) + 0.5 * (random.random(20 * ROWS) < 0.002)
+    angle = low + (turn * off).round(decimals) % turn
+    data = pd.DataFrame({"angle": angle.round(decimals), "lean": off.clip(-0.2, 0.2)})[:ROWS]
+    new = fit(data, cells=1).sample(ROWS, seed=0)
+    assert new["angle"].between(low, low + turn).all()
+    lean = ((new["angle"] - low) / turn + 0.5) % 1 - 0.5
+    assert (lean - new["lean"]).abs().quantile(0.9) < 0.02

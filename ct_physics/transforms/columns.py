@@ -71,6 +71,7 @@ class Columns(Transform, name="columns"):
     narrow: tuple[int, ...]  # the columns that are float32
     ranked: tuple[int, ...] = field(default_factory=tuple)  # places in `free`
     knots: Tensor | None = field(default_factory=lambda: None)  # for those
+    turns: tuple[tuple[int, float, float], ...] = field(default_factory=tuple)  # angle, cut, length
     kinds: Mapping[str, str] = setting(frozendict[str, str](), kinds_by_name)  # these overrule
     ranks: bool = setting(False, flag)
 
@@ -116,6 +117,7 @@ class Columns(Transform, name="columns"):
             tuple(j for j in range(len(found)) if j not in whole) or (0,),
             ~torch.tensor(labelled),
             tuple(layout.narrow),
+            turns=tuple((j, *kind.turn) for j, kind in enumerate(found) if kind.turn),
             kinds=kinds,
         )
 
@@ -137,7 +139,9 @@ class Columns(Transform, name="columns"):
         return held
 
     def folded(self, x: Tensor) -> Tensor:
-        low, high = self.bounds
+        (low, high), x = self.bounds, x.clone()
+        for j, _, length in self.turns:
+            x[:, j] -= length * ((x[:, j] - (low[j] + high[j]) / 2) / length).round().detach()
         return (2 * x.clamp(low, high) - x).clamp(low, high)
 
     def uncovered(self, x: Tensor) -> Tensor:
@@ -161,7 +165,7 @@ class Columns(Transform, name="columns"):
     def with_ranks(self, x: Tensor, but: tuple[int, ...] = ()) -> Columns:
         """This transform, with ranks from the rows `x` for every free column `but` those."""
         x = x[some_rows(x, 2**22 // x.shape[1])]
-        v, tied = self.dequantised(x), self.uncovered(x)[:, self.free]
+        v, tied = self.encode(x), self.bent(self.uncovered(x)[:, self.free])
         ranked = tuple(
             i for i, j in enumerate(self.free) if j not in but and tied[:, i].diff().any()
         )
@@ -169,7 +173,10 @@ class Columns(Transform, name="columns"):
         return copy.replace(self, ranked=ranked, knots=knots, ranks=True)
 
     def bent(self, v: Tensor, back: bool = False) -> Tensor:
-        """Free columns to their ranks, or `back`."""
+        """Free columns to their ranks, or `back`. An angle comes back as from its cut."""
+        v = v.clone()
+        for j, cut, length in () if back else self.turns:
+            v[:, self.free.index(j)] += length * (v[:, self.free.index(j)] < cut)
         if self.knots is None:
             return v
         bent = broken_line(v[:, self.ranked], self.knots[int(back)], self.knots[int(not back)])

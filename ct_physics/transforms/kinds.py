@@ -48,6 +48,15 @@ class Kind(NamedTuple):
     lattice: tuple[float, float, float] = (1.0, 0.0, 0.0)
     levels: np.ndarray = NONE
     spikes: np.ndarray = NONE
+    turn: tuple[float, ...] = ()  # for an angle: where to cut it open, and the length of a turn
+
+
+def emptiest(angles: np.ndarray, low: float, high: float) -> tuple[float, ...]:
+    """A `turn`, if some twelfth of the circle has under half as many `angles` as its seam."""
+    counts = np.histogram(angles, 24, (low, high))[0]
+    place = (counts + np.roll(counts, 1)).argmin()
+    better = counts[place] + counts[place - 1] + 10 < min(counts[0], counts[-1])
+    return (float(low + (high - low) * place / 24), high - low) if better else ()
 
 
 def kinds_by_name(name: str, given: Any) -> Mapping[str, str]:
@@ -87,9 +96,10 @@ def kind_of(v: np.ndarray, weights: np.ndarray, eps: float, known: str, forced: 
         bounded = "bounded" if min(-low, high) < math.inf else "continuous"
         name = "count" if whole else "rounded" if step or closed else bounded
         name = "angle" if turns and v[-1] - v[0] > 0.99 * (turns[0][1] - turns[0][0]) else name
-    if name == "angle" and not step:
-        low, high = turns[0]
+    turn = emptiest(v, *turns[0]) if name == "angle" else ()
+    if name == "angle":
+        low, high = (v[0], v[-1]) if step else turns[0]
     margin = 0.499 * step / scale
     if closed:
         return Kind(name, (low, high), levels=values, spikes=spikes)
-    return Kind(name, (low - margin, high + margin), (scale, step, offset), spikes=spikes)
+    return Kind(name, (low - margin, high + margin), (scale, step, offset), NONE, spikes, turn)
