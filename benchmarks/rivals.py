@@ -42,10 +42,11 @@ def by_boosted_flow(rows: pd.DataFrame):
     model = ForestDiffusionModel(
         numbers,
         n_t=20,
-        duplicate_K=round(32_000 / len(rows)),
+        duplicate_K=max(1, round(250_000 / rows.size)),
         bin_indexes=[j for j, size in sizes.items() if size <= 2],
         cat_indexes=[j for j, size in sizes.items() if size > 2],
         n_jobs=1,
+        n_batch=0,
         seed=np.random.randint(2**31),
     )
 

@@ -41,6 +41,11 @@ def some_rows(x: Tensor, most: int) -> Tensor:
     return torch.randperm(len(x), generator=torch.Generator().manual_seed(0))[:most].to(x.device)
 
 
+def so_many_rows(x: Tensor, count: int) -> Tensor:
+    """`some_rows`, repeated until there are `count`."""
+    return some_rows(x, count).repeat(-(-count // len(x)))[:count]
+
+
 def mismatched(x: Tensor, first: int) -> Tensor:
     """Column i of `x` from `first + i` rows before, if any, so that no two belong together."""
     return torch.stack([v.roll(max(0, first + i), 0) for i, v in enumerate(x.unbind(1))], 1)

@@ -295,3 +295,15 @@ def test_a_peak_on_the_seam_of_an_angle_is_one_peak(low, turn, decimals):
     assert new["angle"].between(low, low + turn).all()
     lean = ((new["angle"] - low) / turn + 0.5) % 1 - 0.5
     assert (lean - new["lean"]).abs().quantile(0.9) < 0.02
+
+
+def test_a_number_that_belongs_to_a_label_stays_with_it():
+    random = np.random.default_rng(0)
+    route, lengths = random.integers(0, 60, ROWS), random.integers(100, 3000, 60)
+    data = pd.DataFrame({"route": [f"to {i}" for i in route], "length": lengths[route]})
+    data["minutes"] = (data["length"] / 8 + random.normal(20, 2, ROWS)).round()
+    data["delay"] = random.lognormal(2, 1, ROWS).round()
+    new = fit(data).sample(ROWS, seed=0)
+    known = new["route"].map(data.groupby("route")["length"].first())
+    assert (new["length"] == known).mean() > 0.99 and new["route"].nunique() == 60
+    assert (new["minutes"] - known / 8 - 20).abs().quantile(0.9) < 10

@@ -17,6 +17,10 @@ type Residual = Callable[..., Tensor | Mapping[str, Tensor]]
 USE_TORCH = "Write it with torch operations on x, without NumPy, .item() or .detach()."
 
 
+def as_named(out: Tensor | Mapping[str, Tensor]) -> Mapping[str, Tensor]:
+    return out if isinstance(out, Mapping) else {"residual": out}
+
+
 def as_columns(name: str, r: object, rows: int) -> Tensor:
     r = torch.view_as_real(r.resolve_conj()) if isinstance(r, Tensor) and r.is_complex() else r
     if not isinstance(r, Tensor) or not r.is_floating_point():
@@ -51,8 +55,7 @@ class Constraint:
             return {name: r[:1] for name, r in self.named(x[twice], pick(cond, twice)).items()}
         rows = [x.reshape(len(x), *self.event)]
         rows += [cond] if cond is not None and self.conditional else []
-        out = self.residual(*(v.to(self.dtype, copy=True) for v in rows))
-        parts = out if isinstance(out, Mapping) else {"residual": out}
+        parts = as_named(self.residual(*(v.to(self.dtype, copy=True) for v in rows)))
         if not parts:
             raise ValueError("The residual returned an empty dict; pass residual=None instead.")
         return {str(name): as_columns(str(name), r, len(x)) for name, r in parts.items()}

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ..spaces.layouts import Layout
-from .base import Residual
+from .base import Residual, as_named
 
 # %% ../../nbs/4_fields/20_land.ipynb #eeec0433
 type Named = Mapping[str, Tensor]
@@ -21,8 +21,7 @@ def as_known(residual: Residual, layout: Layout, x: Tensor, *cond: Tensor) -> Re
     """`residual` for the package's rows. The rows `x`, `(N, *event)`, show what touches land."""
 
     def call(fill: float, dropped: Named, x: Tensor, *cond: Tensor) -> Named:
-        out = residual(layout.shown(x, fill), *cond)
-        parts = out if isinstance(out, Mapping) else {"residual": out}
+        parts = as_named(residual(layout.shown(x, fill), *cond))
         return {k: r.masked_fill(dropped[k], 0) if k in dropped else r for k, r in parts.items()}
 
     if layout.land is None:

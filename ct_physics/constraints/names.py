@@ -4,14 +4,14 @@
 
 # %% ../../nbs/3_tables/18_names.ipynb #89c0350a
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..spaces.layouts import Layout, positions
-from .base import Residual, as_columns
+from .base import Residual, as_columns, as_named
 
 
 # %% ../../nbs/3_tables/18_names.ipynb #dcbc0ac2
@@ -57,8 +57,7 @@ def by_name(residual: Residual, layouts: Sequence[Layout | None]) -> Residual:
     def call(fill: float | None, rows: Sequence[Tensor]) -> dict[str, Tensor]:
         pairs = zip(rows, layouts, strict=False)
         out = residual(*(named(its.shown(v, fill), its) if its else v for v, its in pairs))
-        parts = out if isinstance(out, Mapping) else {"residual": out}
-        return {name: as_columns(name, r, len(rows[0])) for name, r in parts.items()}
+        return {name: as_columns(name, r, len(rows[0])) for name, r in as_named(out).items()}
 
     def skipping(*rows: Tensor) -> dict[str, Tensor]:
         pairs = [(v, its) for v, its in zip(rows, layouts, strict=False) if its]

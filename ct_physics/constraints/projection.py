@@ -98,8 +98,7 @@ def project(
         unit = slope.where(slope > 0, first_slope[..., 0])
         unit = unit.where(unit > 0, torch.inf)
         x[left], stuck = line_search(constraint, x[left], pick(cond, left), move, r, unit)
-        x[left[stuck]] += (
-            1e-3 * spread[left[stuck]] * noise_like(x[left[stuck]], step)
-        )  # off a singular point
+        rows = left[stuck]
+        x[rows] += 1e-3 * spread[rows] * noise_like(x[rows], step)  # off a singular point
         normals[stuck] = 0
     return x, arrived

@@ -19,6 +19,12 @@ from .projection import linearise, project, rows_at_once
 type Projector = Callable[[Tensor, Tensor | None], tuple[Tensor, Tensor]]
 
 
+def in_chunks(onto: Projector, x: Tensor, cond: Tensor | None, size: int) -> tuple[Tensor, Tensor]:
+    parts = torch.arange(len(x), device=x.device).split(size)
+    rows, arrived = zip(*(onto(x[v], pick(cond, v)) for v in parts), strict=True)
+    return torch.cat(rows), torch.cat(arrived)
+
+
 @dataclass
 class RowProjector:
     """Makes rows `(N, D)` valid. A few typical rows, `x` and `cond`, set it up."""
@@ -81,6 +87,4 @@ class RowProjector:
 
     def __call__(self, x: Tensor, cond: Tensor | None) -> tuple[Tensor, Tensor]:
         at_once = 256 if self.large else rows_at_once(len(self.spread), len(self.fine))
-        parts = torch.arange(len(x), device=x.device).split(at_once)
-        rows, arrived = zip(*(self.settled(x[v], pick(cond, v)) for v in parts), strict=True)
-        return torch.cat(rows), torch.cat(arrived)
+        return in_chunks(self.settled, x, cond, at_once)

@@ -15,7 +15,7 @@ from ..methods.base import Method
 from ..networks.base import Shapes
 from ..pieces import Piece
 from ..priors.base import Context, Prior
-from ..randomness import some_rows
+from ..randomness import so_many_rows
 from ..spaces.kinds import Space
 from ..transforms.base import Chain, centre_and_spread, standardised
 from ..transforms.columns import Columns
@@ -74,9 +74,7 @@ class Generator(Piece, name="generator"):
         """Fit any ranks to the trained network, at the conditions of the data."""
         if self.columns is not None and self.columns.ranked:
             n = min(50_000, 2**22 // len(self.spread))
-            given = (
-                None if cond is None else cond[some_rows(cond, n).repeat(-(-n // len(cond)))[:n]]
-            )
+            given = None if cond is None else cond[so_many_rows(cond, n)]
             u, context = self.undecoded(n, given, self.method.steps, 0)
             rows = Chain(self.transform.steps[1:]).decode(u, context)
             self.columns.calibrate(rows, context)

@@ -7,7 +7,7 @@ import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import torch
 from torch import Tensor
@@ -16,7 +16,7 @@ from ..arguments import warn
 from ..constraints.base import Constraint, Residual
 from ..constraints.checks import callable_constraint
 from ..constraints.projection import MAX_CONSTRAINTS, project, rows_at_once
-from ..constraints.rounding import Projector, RowProjector
+from ..constraints.rounding import Projector, RowProjector, in_chunks
 from ..constraints.solving import FieldProjector
 from ..randomness import mix, pick
 from ..spaces.rows import listed
@@ -28,15 +28,6 @@ lazy from .model import Model
 def is_large(constraint: Constraint, values: int) -> bool:
     """Whether a residual with so many `values` for each row needs the projection for fields."""
     return values > (16 if constraint.grid else MAX_CONSTRAINTS)
-
-
-def table_projector(constraint: Constraint, spread: Tensor, values: int) -> Projector:
-    def projector(x: Tensor, cond: Tensor | None) -> tuple[Tensor, Tensor]:
-        parts = torch.arange(len(x), device=x.device).split(rows_at_once(len(spread), values))
-        moved = [project(constraint, x[rows], pick(cond, rows), spread) for rows in parts]
-        return torch.cat([x for x, _ in moved]), torch.cat([arrived for _, arrived in moved])
-
-    return projector
 
 
 def within_bounds(
@@ -83,7 +74,8 @@ class Sampler:
             if is_large(law, values):
                 known = recipe.determined or (), self.model.floors, recipe.positive or ()
                 return FieldProjector(law, x, few, spread, *known)
-            return table_projector(law, spread, values)
+            each = partial(project, law, spread=spread)
+            return partial(in_chunks, each, size=rows_at_once(len(spread), values))
 
         if generator.columns is not None:
             large = onto(constraint) if is_large(constraint, values) else None
@@ -110,13 +102,9 @@ class Sampler:
             self.invalid += int((arrived & ~valid).sum())
             if not len(left := left[~(arrived & valid)]) and self.failures <= allowed:
                 return x
-            if not len(left) or (
-                self.failures > allowed and attempt > 4
-            ):  # only the hopeless are left
-                break
-        where = (
-            "" if cond is None or not len(left) else f", last for {listed(start + left)} of cond"
-        )
+            if not len(left) or (self.failures > allowed and attempt > 4):
+                break  # only the hopeless are left
+        where = f", last for {listed(start + left)} of cond" * (cond is not None and len(left) > 0)
         remedy = "Check that the residual is defined on all of the data and can be met"
         if getattr(onto, "coarse", False):
             remedy = "float32 is too coarse at the data's offset: fit on data.astype('float64')"

@@ -13,7 +13,7 @@ lazy from matplotlib.axes import Axes
 lazy from matplotlib.figure import Figure
 lazy from matplotlib.patches import Patch
 
-from ..constraints.base import Residual
+from ..constraints.base import Residual, as_named
 from ..constraints.checks import callable_constraint
 from ..models.model import Model
 from ..randomness import some_rows
@@ -62,8 +62,7 @@ def draw_samples(space: Space, x: Tensor, real: Tensor | None, residual: Residua
         shape, out = (-1, space.channels, *space.grid), {}
         if constraint is not None:
             some = x[:256].view(-1, *layout.event).to(constraint.dtype, copy=True)
-            found = constraint.residual(some)
-            out = {"residual": found} if isinstance(found, Tensor) else dict(found)
+            out = dict(as_named(constraint.residual(some)))
         sea = torch.tensor(True) if layout.land is None else layout.land.cpu().isnan().flatten()
         made, true = (v if v is None else v.where(sea, torch.nan).view(shape) for v in (x, real))
         assert made is not None

@@ -14,6 +14,7 @@ from ..pieces import Piece
 from ..randomness import some_rows
 from ..transforms.base import Transform, standardised
 from ..transforms.columns import Columns
+from ..transforms.frames import members
 from ..transforms.latents import design_matrix
 from .base import Context, Prior
 
@@ -43,9 +44,8 @@ class Tree(Piece, name="tree"):
         node = torch.zeros(len(features), dtype=torch.long, device=features.device)
         for _ in range(self.depth):
             feature, below, above = self.splits[node].T
-            node = above.where(
-                features.gather(1, feature[:, None])[:, 0] > self.thresholds[node], below
-            )
+            value = features.gather(1, feature[:, None])[:, 0]
+            node = above.where(value > self.thresholds[node], below)
         return self.shares[node]
 
 
@@ -65,10 +65,8 @@ class Given(Transform, name="given"):
 
     def encode(self, x: Tensor, context: Context) -> Tensor:
         free, columns = self.columns.free, self.columns
-        z = (
-            standardised(columns.bent(x[:, free]), self.centre, self.spread)
-            * ~columns.held(x)[:, free]
-        )
+        z = standardised(columns.bent(x[:, free]), self.centre, self.spread)
+        z = z * ~columns.held(x)[:, free]
         return torch.cat([z[:, : self.smooth] / 2, columns.codes(x)], 1).float()
 
     def check(self, x: Tensor) -> None:
@@ -94,16 +92,13 @@ class Choices(Prior, name="choices"):
         cls, z: Tensor, cell: Tensor, smooth: Tensor, codes: Tensor, sizes: list[int], chosen: int
     ) -> Self:
         """For the free columns `z`. Of the `codes`, of so many `sizes`, the last are `chosen`."""
-        rows, known, cells = (
-            some_rows(z, 50_000),
-            torch.cat([smooth, codes], 1),
-            int(cell.max()) + 1,
-        )
+        rows, known = some_rows(z, 50_000), torch.cat([smooth, codes], 1)
+        parts = [smooth[mine].double() for mine in members(cell)]
         trees = [
             Tree.fit(known[rows, : smooth.shape[1] + k], codes[rows, k], sizes[k])
             for k in range(len(sizes) - chosen, len(sizes))
         ]
-        trees.append(Tree.fit(codes[rows].float(), cell[rows], cells))
+        trees.append(Tree.fit(codes[rows].float(), cell[rows], len(parts)))
         starts, table = torch.tensor([0, *sizes]).cumsum(0)[:-1], torch.eye(sum(sizes))
         if len(table) > max(32, z.shape[1]):
             hot = torch.zeros(len(rows), len(table)).scatter_(1, codes[rows] + starts, 1.0)
@@ -111,19 +106,15 @@ class Choices(Prior, name="choices"):
             table = torch.linalg.solve(hot.T @ hot + 5 * table, hot.T @ y)
             variances, axes = torch.linalg.eigh(table.T @ hot.T @ (hot @ table) / len(hot))
             table = 0.4 * table @ axes / (variances + 1e-4).sqrt()
-        parts = [smooth[cell == c].double() for c in range(cells)]
         blur = 1e-5 * torch.eye(smooth.shape[1])
         scatter = torch.stack([(v - v.mean(0)).T @ (v - v.mean(0)) / len(v) + blur for v in parts])
         roots = torch.linalg.cholesky(scatter).inverse().mT.float()
-        return cls(
-            tuple(trees), starts, table, torch.stack([v.mean(0) for v in parts]).float(), roots
-        )
+        centres = torch.stack([v.mean(0) for v in parts]).float()
+        return cls(tuple(trees), starts, table, centres, roots)
 
     def told(self, cond: Tensor | None, codes: Tensor) -> Tensor:
-        known, smooth = (
-            codes if cond is None else torch.cat([cond, codes], 1),
-            self.centres.shape[1],
-        )
+        known = codes if cond is None else torch.cat([cond, codes], 1)
+        smooth = self.centres.shape[1]
         embedded = self.table[known[:, smooth:].long() + self.starts].sum(1)
         return torch.cat([known[:, :smooth], embedded], 1)
 

@@ -78,10 +78,8 @@ def best_cut(z: Tensor, counted: Tensor, fewest: int) -> Tensor | None:
 def partition(x: Tensor, cells: int, copies: Tensor | None = None, per_column: int = 5) -> Tensor:
     """The cell of each of the rows `x`, `(N, D)`, of which there are so many `copies`."""
     z = standardised(x, *centre_and_spread(x))
-    fewest, counted = (
-        max(20, per_column * z.shape[1]),
-        z.new_ones(len(z)) if copies is None else 1 / copies,
-    )
+    fewest = max(20, per_column * z.shape[1])
+    counted = z.new_ones(len(z)) if copies is None else 1 / copies
     # With many columns a cut must earn its keep, for the network then has an edge to learn.
     price = 0.1 * z.shape[1] if z.shape[1] > 12 else 0.0
 

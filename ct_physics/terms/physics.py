@@ -13,7 +13,7 @@ from ..arguments import flag, number
 from ..constraints.base import named_sensitivity, sensitivity, typical_change
 from ..methods.losses import physics_loss
 from ..pieces import setting
-from ..randomness import noise_like, some_rows
+from ..randomness import noise_like, so_many_rows, some_rows
 from ..training.batches import Batch
 from ..training.recipes import Recipe
 from ..transforms.base import centre_and_spread
@@ -25,7 +25,7 @@ def cell_scales(data: Batch) -> Tensor:
     """How much each value changes per unit of the model's own distance, `(cells, m)`."""
     size = data.data.x.shape[1]
     count, constraint = max(min(256, 2**22 // size), 2**16 // size), data.data.constraint
-    some = data[some_rows(data.rows, count).repeat(count // len(data.rows) + 1)[:count]]
+    some = data[so_many_rows(data.rows, count)]
     moved = some.x + some.decode(some.u + 0.1 * noise_like(some.u)) - some.decode(some.u)
     change, cells = some.residuals(moved) - some.residuals(some.x), int(data.context.cell.max()) + 1
     local = typical_change(change, some.context.cell, cells) / 0.1

@@ -20,7 +20,7 @@ from ..networks.base import Network, Shapes
 from ..priors.base import Context, Gaussian, Prior
 from ..priors.choices import Given
 from ..randomness import seeded, some_rows
-from ..spaces.rows import Rows, listed, repeats
+from ..spaces.rows import Rows, listed
 from ..spaces.symmetries import is_periodic, is_stationary
 from ..terms.base import Term
 from ..transforms.base import Chain, Logarithm, Transform, centre_and_spread
@@ -32,7 +32,7 @@ from .batches import Batch, Dataset
 from .defaults import completed, filled
 from .recipes import Recipe
 from .survey import has_fronts, reduced, reduced_basis, surveyed, tied
-from .tables import View, tabled
+from .tables import View, copies_of, tabled
 
 
 # %% ../../nbs/6_fitting/12_assembly.ipynb #aeb07af0
@@ -53,11 +53,6 @@ def logarithm(rows: Rows, recipe: Recipe) -> Logarithm:
 def view_of(recipe: Recipe) -> str:
     """What the recipe's network sees; without one, it is the user's own."""
     return Network.named(recipe.network).sees if recipe.network else "entries"
-
-
-def copies_of(rows: Rows, recipe: Recipe) -> Tensor | None:
-    """How often each row occurs, if no row may be read from the saved model."""
-    return repeats(rows.x) if recipe.private else None
 
 
 def cells_of(rows: Rows, recipe: Recipe, generator: Generator) -> Tensor:

@@ -39,10 +39,8 @@ def checked(model: Model, data: Batch) -> Model:
             each.undefined = float((~some.residuals(x).isfinite().all(1)).double().mean())
     z = standardised(x, some.x.mean(0), model.generator.spread)
     if model.generator.columns:  # their bounds would hide it
-        z = (
-            model.generator.undecoded(len(x), some.cond, model.f.steps, 0)[0].flatten(1)
-            / SIGMA_DATA
-        )
+        u = model.generator.undecoded(len(x), some.cond, model.f.steps, 0)[0]
+        z = u.flatten(1) / SIGMA_DATA
     if not z.square().mean(1).median() < 25:
         raise FloatingPointError(
             "Training diverged: the samples lie far outside the data. Lower the stages' rates, "

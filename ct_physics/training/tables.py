@@ -18,7 +18,7 @@ from ..spaces.mixed import MOST_COLUMNS
 from ..spaces.rows import Rows, repeats
 from ..transforms.base import Chain, Logarithm, Transform, centre_and_spread
 from ..transforms.columns import Columns
-from ..transforms.frames import MAX_ROTATED, Frames
+from ..transforms.frames import MAX_ROTATED, Frames, members
 from ..transforms.values import MOST_LEVELS
 from .defaults import filled
 from .recipes import Recipe
@@ -57,9 +57,13 @@ def given_for(rows: Rows, recipe: Recipe) -> tuple[Given | None, bool]:
     smooth = set(columns.free) - {j for j, values in columns.choices if values[0].isfinite()}
     stepped = any(1 < len(c[:, j].unique()) <= MOST_LEVELS for j in smooth)
     columns = columns.with_ranks(c) if recipe.ranks and not stepped else columns
-    return Given(
-        columns, *centre_and_spread(columns.bent(c[:, columns.free])), len(smooth)
-    ), stepped
+    units = centre_and_spread(columns.bent(c[:, columns.free]))
+    return Given(columns, *units, len(smooth)), stepped
+
+
+def copies_of(rows: Rows, recipe: Recipe) -> Tensor | None:
+    """How often each row occurs, if no row may be read from the saved model."""
+    return repeats(rows.x) if recipe.private else None
 
 
 class View(NamedTuple):
@@ -77,8 +81,8 @@ class View(NamedTuple):
 
     def cells(self, rows: Rows, recipe: Recipe) -> Tensor:
         z, c, smooth = self.seen(rows)
-        copies, per_column = repeats(rows.x) if recipe.private else None, 2 if recipe.ranks else 5
-        return partition(torch.cat([z, c[:, :smooth]], 1), recipe.cells, copies, per_column)
+        both, per_column = torch.cat([z, c[:, :smooth]], 1), 2 if recipe.ranks else 5
+        return partition(both, recipe.cells, copies_of(rows, recipe), per_column)
 
 
 # %% ../../nbs/6_fitting/12_tables.ipynb #8a04dd3a
@@ -88,6 +92,12 @@ def slopes_of(z: Tensor, told: Tensor, smooth: int) -> Tensor:
     ridge[:smooth] = 1e-6 * len(z)
     solved: Tensor = torch.linalg.solve(a.T @ a + ridge.diag(), a.T @ (z - z.mean(0)))
     return solved
+
+
+def shared_slopes(z: Tensor, told: Tensor, smooth: int) -> Tensor:
+    """Those of all the rows, each column's times the share of its variance that they explain."""
+    slopes = slopes_of(z, told, smooth)
+    return slopes * (1 - (z - told @ slopes).var(0) / z.var(0)).nan_to_num(0, 0, 0).clamp_min(0)
 
 
 def tabled(
@@ -116,19 +126,18 @@ def tabled(
         warn("There are no cells with so large a cond, or with this network.")
     cell = view.cells(rows, recipe) if able and recipe.cells > 1 else Context.of(x).cell
     (z, c, smooth), counts, slopes = view.seen(rows), cell.bincount(), None
-    prior: Prior = (
-        Cells(counts.double() / len(cell), recipe.cells) if len(counts) > 1 else Gaussian()
-    )
+    prior: Prior = Cells(counts.double() / len(x), recipe.cells) if cell.any() else Gaussian()
     if columns and (columns.choices or view.given):
         choices = *(view.given.columns.choices if view.given else ()), *columns.choices
         codes = torch.cat([c[:, smooth:].long(), own := columns.codes(x)], 1)
         sizes = [len(values) for _, values in choices]
         prior = chooser = Choices.fit(z, cell, c[:, :smooth], codes, sizes, len(columns.choices))
         told = chooser.told(c, own).double()
-        parts = cell.argsort(stable=True).split(counts.tolist())
-        slopes = torch.stack([slopes_of(z[part], told[part], smooth) for part in parts])
+        shared, parts = shared_slopes(z, told, smooth), members(cell)
+        rest = z - told @ shared
+        slopes = shared + torch.stack([slopes_of(rest[v], told[v], smooth) for v in parts])
         for part, slope in zip(parts, slopes, strict=True):
             z[part] -= told[part] @ slope
     shape = (layout.event or (1,)) if z.shape[1] == x.shape[1] else (z.shape[1],)
-    frames = Frames.fit(z, cell, shape, recipe.units, repeats(x) if recipe.private else None)
+    frames = Frames.fit(z, cell, shape, recipe.units, copies_of(rows, recipe))
     return recipe, columns, view, copy.replace(frames, slopes=slopes), prior, cell

@@ -5,7 +5,7 @@
 # %% ../../nbs/3_tables/20_columns.ipynb #89ef25bd
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import field
 from typing import Self
 
@@ -16,6 +16,7 @@ from ..arguments import flag
 from ..pieces import setting
 from ..priors.base import Context
 from ..randomness import noise_like, some_rows
+from ..spaces.dtypes import MOST_CATEGORIES
 from ..spaces.kinds import Space
 from ..spaces.rows import repeats
 from .base import Transform
@@ -52,6 +53,16 @@ def quantile_knots(x: Tensor, tied: Tensor) -> Tensor:
     quantiles = hidden.where(here == tied.gather(1, places), here)
     knots = torch.stack([quantiles.sort().values, torch.special.ndtri(shares)])
     return knots + 1e-12 * knots.abs().amax(2, keepdim=True) * torch.arange(places.shape[1])
+
+
+def looked_up(x: Tensor, j: int, keys: Iterable[int]) -> bool:
+    """Whether column `j` mostly follows from one of the `keys`, as a distance does from a route."""
+    x = x[some_rows(x, 4000)] + math.pi  # rows of zeros would not count as repeats
+
+    def pairs(*columns: int) -> Tensor:
+        return (repeats(x[:, columns]) - 1).mean()
+
+    return any(pairs(j, k) / pairs(k) - pairs(j) / len(x) > 1 / 3 for k in keys)
 
 
 type ByColumn = tuple[tuple[int, Tensor], ...]
@@ -95,6 +106,10 @@ class Columns(Transform, name="columns"):
         levels = {j: torch.tensor(k.levels) for j, k in enumerate(found) if len(k.levels)}
         few = MOST_LEVELS * (len(found) <= 64)  # each choice costs a tree over all before it
         whole = {j: v for j, v in levels.items() if labelled[j] or 1 < len(v) <= few}
+        for j in range(len(found)) if few and choose and whole else ():
+            listed = few < len(v := x[:, j].unique()) <= min(MOST_CATEGORIES, len(x) // 10)
+            if listed and labels[j] not in kinds and looked_up(x, j, whole):
+                levels[j] = whole[j] = v
         whole = {j: v for j, v in whole.items() if choose and not len(found[j].spikes)}
         states = {
             j: x.new_tensor([-math.inf, *k.spikes]) for j, k in enumerate(found) if len(k.spikes)

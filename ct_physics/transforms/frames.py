@@ -55,6 +55,11 @@ def local_frame(x: Tensor, rotate: bool, copies: Tensor | None) -> tuple[Tensor,
 MAX_ROTATED = 256  # wider rows are scaled column by column: their covariance costs too much
 
 
+def members(cell: Tensor) -> list[Tensor]:
+    """The numbers of each cell's rows."""
+    return list(cell.argsort(stable=True).split(cell.bincount().tolist()))
+
+
 class Frames(Transform, name="frames"):
     """For each cell of the data, the affine map from the model's units to the user's."""
 
@@ -69,7 +74,7 @@ class Frames(Transform, name="frames"):
         cls, x: Tensor, cell: Tensor, shape: tuple[int, ...], units: str, copies: Any = None
     ) -> Self:
         """`copies` counts how often each row occurs; with it, no row can be read from a frame."""
-        cells = cell.argsort(stable=True).split(cell.bincount().tolist())
+        cells = members(cell)
         found = [(torch.zeros_like(x[0]), torch.ones_like(x[0]))] * len(cells)
         if units != "raw":
             found = [local_frame(x[rows], units == "white", pick(copies, rows)) for rows in cells]

@@ -48,15 +48,17 @@ class Kind(NamedTuple):
     lattice: tuple[float, float, float] = (1.0, 0.0, 0.0)
     levels: np.ndarray = NONE
     spikes: np.ndarray = NONE
-    turn: tuple[float, ...] = ()  # for an angle: where to cut it open, and the length of a turn
+    turn: tuple[float, float] | None = (
+        None  # for an angle: where to cut it open, and the length of a turn
+    )
 
 
-def emptiest(angles: np.ndarray, low: float, high: float) -> tuple[float, ...]:
+def emptiest(angles: np.ndarray, low: float, high: float) -> tuple[float, float] | None:
     """A `turn`, if some twelfth of the circle has under half as many `angles` as its seam."""
     counts = np.histogram(angles, 24, (low, high))[0]
     place = (counts + np.roll(counts, 1)).argmin()
     better = counts[place] + counts[place - 1] + 10 < min(counts[0], counts[-1])
-    return (float(low + (high - low) * place / 24), high - low) if better else ()
+    return (float(low + (high - low) * place / 24), high - low) if better else None
 
 
 def kinds_by_name(name: str, given: Any) -> Mapping[str, str]:
@@ -96,7 +98,7 @@ def kind_of(v: np.ndarray, weights: np.ndarray, eps: float, known: str, forced: 
         bounded = "bounded" if min(-low, high) < math.inf else "continuous"
         name = "count" if whole else "rounded" if step or closed else bounded
         name = "angle" if turns and v[-1] - v[0] > 0.99 * (turns[0][1] - turns[0][0]) else name
-    turn = emptiest(v, *turns[0]) if name == "angle" else ()
+    turn = emptiest(v, *turns[0]) if name == "angle" else None
     if name == "angle":
         low, high = (v[0], v[-1]) if step else turns[0]
     margin = 0.499 * step / scale
