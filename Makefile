@@ -11,7 +11,7 @@ WITH_QUARTO := $(if $(shell command -v quarto),,micromamba run -p $(CURDIR)/$(QU
 RUN_NOTEBOOKS := OMP_NUM_THREADS=1 .venv/bin/nbdev-test --n-workers 2
 
 .PHONY: demo test lint exported export outputs twins from-twins lab site-tools site browser
-.PHONY: paper results fields rough mixed bench gpu
+.PHONY: paper results fields rough mixed rivals bench gpu
 
 $(ENV): requirements-dev.txt settings.ini pyproject.toml
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv
@@ -117,10 +117,27 @@ rough: $(ENV)
 	for field in rocks eddies; do python benchmarks/rough.py $$field --variant inverted || exit; done
 	for way in sampled consistency; do python benchmarks/rough.py shocks --variant $$way || exit; done
 
+SCORE = python benchmarks/mixed.py --folder $(FOLDER)
+
 mixed: $(ENV)
-	for table in diamonds weather plates rna chain; do for seed in 0 1 2; do \
-	python benchmarks/mixed.py $$table --seed $$seed --folder $(FOLDER) || exit; done; done
-	for column in cut price; do python benchmarks/mixed.py diamonds --given $$column --folder $(FOLDER) || exit; done
+	for table in diamonds weather plates rna flights chain; do for seed in 0 1 2; do \
+	$(SCORE) $$table --seed $$seed || exit; done; done
+	for column in cut price; do $(SCORE) diamonds --given $$column || exit; done
+	$(SCORE) weather --given pressure
+	for seed in 0 1; do \
+	$(SCORE) weather --seed $$seed --without ranks "small cells" calibration && \
+	$(SCORE) plates --seed $$seed --without calibration && \
+	$(SCORE) rna --seed $$seed --without "the cut" && \
+	$(SCORE) flights --seed $$seed --without lookups "shared slopes" || exit; done
+
+.tools/rivals: benchmarks/rivals.txt $(ENV)
+	uv venv --quiet --clear --python 3.13 $@
+	uv pip install --quiet --python $@ -r $<
+
+rivals: .tools/rivals
+	for table in diamonds weather plates rna; do for rival in copula TVAE ARF ForestDiffusion; do \
+	OMP_NUM_THREADS=1 $</bin/python benchmarks/rivals.py $$rival $$table $(FOLDER) 0 $</rows.csv && \
+	$(SCORE) $$table --rival $</rows.csv || exit; done; done
 
 bench: $(ENV)
 	.venv/bin/python benchmarks/speed.py

@@ -108,7 +108,7 @@ def main() -> None:
     cost = {"seconds": fitted - began, "sampling": time.process_time() - fitted}
     x = x.assign(**{k: pd.to_datetime(x[k], unit="s", utc=True) for k in times})
     x.to_csv(args.out, index=False)
-    args.out.with_suffix(".json").write_text(json.dumps(cost))
+    args.out.with_suffix(".json").write_text(json.dumps(cost | {"rival": args.rival}))
 
 
 if __name__ == "__main__":

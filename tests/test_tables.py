@@ -307,3 +307,13 @@ def test_a_number_that_belongs_to_a_label_stays_with_it():
     known = new["route"].map(data.groupby("route")["length"].first())
     assert (new["length"] == known).mean() > 0.99 and new["route"].nunique() == 60
     assert (new["minutes"] - known / 8 - 20).abs().quantile(0.9) < 10
+
+
+def test_gaps_in_a_condition_leave_the_other_columns_as_they_were():
+    random = np.random.default_rng(0)
+    level = random.normal(size=ROWS)
+    data = (np.c_[level, level**2] + random.normal(0, 0.1, (ROWS, 2))).round(1)
+    model = fit(data, cond=np.where(random.random(ROWS) < 0.1, np.nan, level))
+    new = model.sample(ROWS, cond=np.nan, seed=0)
+    assert abs(new[:, 0].std() - 1) < 0.1 and abs(new[:, 1].mean() - 1) < 0.15
+    assert np.median(abs(new[:, 1] - new[:, 0] ** 2)) < 0.3  # 0.7 if they were independent

@@ -60,7 +60,10 @@ def cells_of(rows: Rows, recipe: Recipe, generator: Generator) -> Tensor:
     if generator.shapes.cells == 1:
         return Context.of(rows.x).cell
     (given,) = generator.cond_transform.steps if generator.cond_transform else (None,)
-    return View(generator.transform.steps[0], cast(Given | None, given)).cells(rows, recipe)
+    cell = View(generator.transform.steps[0], cast(Given | None, given)).cells(rows, recipe)
+    if cell.max() + 1 != generator.shapes.cells:
+        raise ValueError("start has other cells than these rows now get; fit without start.")
+    return cell
 
 
 def flattened(

@@ -81,8 +81,9 @@ class View(NamedTuple):
 
     def cells(self, rows: Rows, recipe: Recipe) -> Tensor:
         z, c, smooth = self.seen(rows)
-        both, per_column = torch.cat([z, c[:, :smooth]], 1), 2 if recipe.ranks else 5
-        return partition(both, recipe.cells, copies_of(rows, recipe), per_column)
+        gaps = c[:, :smooth] == 0  # as a column of their own, they are cut off first
+        both = torch.cat([z, c[:, :smooth], gaps[:, gaps.any(0) & ~gaps.all(0)]], 1)
+        return partition(both, recipe.cells, copies_of(rows, recipe), 2 if recipe.ranks else 5)
 
 
 # %% ../../nbs/6_fitting/12_tables.ipynb #8a04dd3a

@@ -48,9 +48,7 @@ class Kind(NamedTuple):
     lattice: tuple[float, float, float] = (1.0, 0.0, 0.0)
     levels: np.ndarray = NONE
     spikes: np.ndarray = NONE
-    turn: tuple[float, float] | None = (
-        None  # for an angle: where to cut it open, and the length of a turn
-    )
+    turn: tuple[float, float] | None = None  # where to cut an angle open, and a turn's length
 
 
 def emptiest(angles: np.ndarray, low: float, high: float) -> tuple[float, float] | None:
