@@ -264,12 +264,27 @@ def test_kinds_can_be_overruled():
         (lambda i: i % 9 or "n.d.", "'n.d.'. It holds numbers as text"),
         (lambda i: f"2020-01-{i % 9 + 1:02} 06:00", "parse_dates"),
         (lambda i: f"{i % 7};{i % 3}", "sep="),
+        (lambda i: "north" if i else "North", "both 'North' and 'north'"),
+        (lambda i: "north" if i else "north ", "both 'north' and 'north '"),
+        (lambda i: "caf\xe9" if i else "cafe\u0301", "Spell them alike"),
     ],
 )
 def test_a_column_that_should_not_be_modelled_is_named(cell, message):
     text = "a,b\n" + "".join(f"{i % 5},{cell(i)}\n" for i in range(100))
     with pytest.raises((ValueError, TypeError), match=message):
         ct.fit(pd.read_csv(io.StringIO(text)))
+
+
+def test_labels_that_differ_in_case_alone_can_be_declared():
+    genes = pd.Categorical(np.random.default_rng(0).choice(["AA", "Aa", "aa"], 300))
+    new = fit(pd.DataFrame({"gene": genes, "size": np.arange(300) ** 0.5})).sample(300, seed=0)
+    assert set(new["gene"]) == {"AA", "Aa", "aa"}
+
+
+def test_blank_lines_of_a_spreadsheet_are_named():
+    text = "a,b\n" + "".join(f"{i % 7},{i % 5}\n" if i != 40 else ",\n" for i in range(100))
+    with pytest.warns(match="Every value is missing in row 40 "):
+        fit(pd.read_csv(io.StringIO(text)))
 
 
 @given(st.integers(0, 99), st.integers(0, 4), st.floats(-3, 3), st.sampled_from(["f4", "f8"]))

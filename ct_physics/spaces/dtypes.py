@@ -5,6 +5,7 @@
 # %% ../../nbs/3_tables/16_dtypes.ipynb #6422d0c1
 import math
 import re
+import unicodedata
 from datetime import date, timedelta
 from typing import Any, Self
 
@@ -59,6 +60,14 @@ def check_column(name: str, values: np.ndarray, labels: tuple[Any, ...]) -> None
     serial = serial and len(values) ** 2 > 40 * (int(values.max()) - int(values.min()))
     if serial or len(labels) > min(MOST_CATEGORIES, max(16, len(values) / 2)):
         raise ValueError(f"{name} is an identifier or free text, as it seldom repeats; {remedy}.")
+    spellings = dict[str, Any]()
+    for label in labels:
+        plain = " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split()).rstrip(".")
+        if (first := spellings.setdefault(plain, label)) != label:
+            raise ValueError(
+                f"{name} has both {first!a} and {label!a}. Spell them alike or, if they do "
+                "differ, convert the column with .astype('category')."
+            )
 
 
 # %% ../../nbs/3_tables/16_dtypes.ipynb #fa54fb16

@@ -88,7 +88,12 @@ class Rows:
         return self.x.to(device), None if self.cond is None else self.cond.to(device)
 
     def without_outliers(self) -> Rows:
-        stray = outliers(self.space, self.x)
+        stray, flags = outliers(self.space, self.x), len(self.space.layout.gaps)
+        if 2 < 2 * flags == self.x.shape[1] and (blank := self.x[:, flags:].bool().all(1)).any():
+            warn(
+                f"Every value is missing in {listed(self.numbers[blank])} of the data, counting "
+                "from 0, so some samples will be blank too. To avoid that, use dropna(how='all')."
+            )
         if self.cond is not None and self.cond_space is not None:
             stray |= outliers(self.cond_space, self.cond)
         if stray.any():
