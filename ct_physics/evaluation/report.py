@@ -7,7 +7,7 @@ import base64
 import html
 import io
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -22,6 +22,7 @@ from ..models.model import Model
 from ..plots.samples import draw_samples
 from ..randomness import pick, some_rows
 from ..spaces.rows import MIN_ROWS, Rows, check_order, read_rows
+from .calibration import calibration
 from .comparing import Comparison, gaussian_like
 from .faults import law_faults
 
@@ -43,6 +44,7 @@ class Report:
     title: str
     rows: int  # of each kind that were compared
     plot: Callable[[], Any]  # naming Figure here would import matplotlib
+    ranks: Sequence[float] = ()  # with cond: how often the truth has each rank among 19 samples
 
     @property
     def verdict(self) -> str:
@@ -59,6 +61,8 @@ class Report:
         width = max(map(len, [self.title, *self.table]))
         rows.insert(0, [self.title, *columns])
         lines = [name.ljust(width) + "".join(v.rjust(10) for v in row) for name, *row in rows]
+        bars = "".join("▁▂▃▄▅▆▇█"[min(7, int(70 * share))] for share in self.ranks)
+        lines += [f"{'ranks'.ljust(width)}  {bars} (level if calibrated)"] * bool(bars)
         return "\n".join([*lines, self.verdict])
 
     def _repr_html_(self) -> str:
@@ -114,19 +118,21 @@ def evaluate(
         generator, steps, residual = model.generator, model.f.steps, residual or model.residual
         space, place = generator.space, generator.spread.device
         x = space.layout.read_rows("data", data)
-        given = generator.conditions(cond, len(x))
+        given = generator.conditions(cond, len(x), extrapolate=True)
         rows = Rows(x, space, given, generator.cond_space, torch.arange(len(x)))
         rows = rows[some_rows(x, most_rows(x))]
         sets, title = {}, f"{'one step' if steps == 1 else f'{steps} steps'}, unprojected"
-        asked = None
-        if rows.cond is not None and rows.cond_space is not None:
-            asked = rows.cond_space.layout.write(rows.cond)
+
+        def drawn(each: Model, part: Tensor, project: bool = False) -> Tensor:
+            some, known = pick(rows.cond, part), rows.cond_space
+            asked = None if some is None or known is None else known.layout.write(some)
+            options: Any = {"steps": steps, "project": project, "seed": 0, "extrapolate": True}
+            return space.layout.read_rows("samples", each.sample(len(part), cond=asked, **options))
+
         onto = model if model.projects and model.residual else None
         for name, each in {"model": model, "projected": onto, "warm-up": model.warmup}.items():
             if each is not None:
-                project = name == "projected"
-                drawn = each.sample(len(rows.x), cond=asked, steps=steps, project=project, seed=0)
-                sets[name] = space.layout.read_rows("samples", drawn)
+                sets[name] = drawn(each, torch.arange(len(rows.x)), name == "projected")
         if (seen := model.training_rows) is not None:
             seen = seen[some_rows(seen, 20 * most_rows(seen))].cpu()
     else:
@@ -149,9 +155,14 @@ def evaluate(
         constraint = callable_constraint(residual, space, *few, rows.cond_space)
         there = {name: x.to(place) for name, x in sets.items()}
         faults[:0] = add_residuals(columns, there, rows, constraint, judged)
+    ranks = list[float]()
+    if isinstance(model, Model) and cond is not None:
+        tried = calibration(rows.x, partial(drawn, model))
+        ranks, faults = tried.shares, faults + tried.faults
+        columns["model"] |= {"90% coverage": float(tried.covered.mean()), "width": tried.width}
     if n < FEWEST_ROWS:
         faults.append(f"Too few rows to judge: {n}. Hold out {FEWEST_ROWS}, or better 1,000.")
     table = {m: {k: v.get(m, math.nan) for k, v in columns.items()} for m in columns["model"]}
     made, true = (v[: 2**22 // v.shape[1]].clone() for v in (sets[judged], rows.x))
     plot = partial(draw_samples, space, made, true, residual if cond is None else None)
-    return Report(table, faults, title, n, plot)
+    return Report(table, faults, title, n, plot, ranks)

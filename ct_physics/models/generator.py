@@ -9,7 +9,6 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
-from ..arguments import warn
 from ..constraints.quadrics import Quadrics
 from ..methods.base import Method
 from ..networks.base import Shapes
@@ -17,9 +16,10 @@ from ..pieces import Piece
 from ..priors.base import Context, Prior
 from ..randomness import so_many_rows
 from ..spaces.kinds import Space
-from ..transforms.base import Chain, centre_and_spread, standardised
+from ..transforms.base import Chain
 from ..transforms.columns import Columns
 from ..transforms.values import Values
+from .support import Support, beyond
 
 
 # %% ../../nbs/6_fitting/08_generator.ipynb #247b090c
@@ -35,6 +35,7 @@ class Generator(Piece, name="generator"):
     cond_limits: Tensor | None  # (2, *cond event): beyond these, a condition is unheard of
     values: Values | None = field(default_factory=lambda: None)  # that a field's channels can take
     quadrics: Quadrics | None = field(default_factory=lambda: None)  # on which a wide table lies
+    support: Support | None = field(default_factory=lambda: None)  # of the conditions
 
     @property
     def columns(self) -> Columns | None:
@@ -48,7 +49,7 @@ class Generator(Piece, name="generator"):
             return None
         return self.cond_transform.encode(cond.reshape(len(cond), -1), Context.of(cond))
 
-    def conditions(self, cond: Any, n: int) -> Tensor | None:
+    def conditions(self, cond: Any, n: int, extrapolate: bool) -> Tensor | None:
         """The user's `cond` for `n` rows, as `(n, *cond event)`."""
         if self.cond_space is None or self.cond_limits is None:
             if cond is not None:
@@ -56,12 +57,14 @@ class Generator(Piece, name="generator"):
             return None
         if cond is None:
             raise ValueError("This model was fit with cond; pass one for all rows, or one each.")
-        c, (low, high) = self.cond_space.layout.read_each(cond, n), self.cond_limits.cpu()
-        outside = ((c < low) | (c > high)).reshape(n, low.numel()).sum(1)
-        if (outside > low.numel() // 100).any():  # a large field may have a few extremes
-            warn("cond lies well outside the range seen in training; samples may be wrong.")
+        c = (layout := self.cond_space.layout).read_each(cond, n)
+        flat, limits = c.reshape(n, self.cond_limits[0].numel()), self.cond_limits.cpu()
         if self.cond_transform is not None:
-            self.cond_transform.steps[0].check(c.reshape(n, low.numel()))
+            self.cond_transform.steps[0].check(flat)
+        if not extrapolate:
+            found = beyond(flat, limits.reshape(2, -1), layout)
+            if found := found or (self.support.objection(flat) if self.support else ""):
+                raise ValueError(f"{found} Pass extrapolate=True to sample there all the same.")
         return c
 
     @torch.inference_mode()
@@ -87,11 +90,3 @@ class Generator(Piece, name="generator"):
         context = prior.draw(n, scaled, random)
         noise = [prior.noise((n, *self.shapes.x), random) for _ in range(steps)]
         return self.method.sample(noise, context.cond), context
-
-
-# %% ../../nbs/6_fitting/08_generator.ipynb #30d71abd
-def condition_limits(cond: Tensor) -> Tensor:
-    (centre, spread), least, greatest = centre_and_spread(cond), cond.amin(0), cond.amax(0)
-    margin = spread.maximum((greatest - least) / 2)
-    low, high = (standardised(v, centre, spread) for v in (least - margin, greatest + margin))
-    return centre + spread * torch.stack([low.floor(), high.ceil()])

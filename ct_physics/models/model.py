@@ -64,13 +64,15 @@ class Model:
         steps: int = 1,
         project: bool | None = None,
         seed: int | None = None,
+        extrapolate: bool = False,
     ) -> Any:
         """Draw `n` rows, `(n, *event)`, in the units and the container of the training data.
 
         `cond` is one condition for all rows, or one for each. `steps` counts evaluations of the
         network. `project=True` moves each row onto the constraint, or raises `RuntimeError`; it
         is the default for a table that was fit with a residual.
-        Without a `seed`, one is drawn from torch's global generator.
+        Without a `seed`, one is drawn from torch's global generator. A condition unlike any in
+        training raises `ValueError`, unless you `extrapolate`.
         """
         n, steps = whole_number("n", n, 0), whole_number("steps", steps, 1, 1000)
         layout = self.generator.space.layout
@@ -83,7 +85,8 @@ class Model:
                 "project=False."
             )
         with torch.inference_mode(False), torch.no_grad():  # projection needs gradients
-            cond, onto = self.generator.conditions(cond, n), self.residual if project else None
+            cond = self.generator.conditions(cond, n, extrapolate)
+            onto = self.residual if project else None
             return layout.write(Sampler(self, steps).draw(n, cond, seed, onto))
 
     def save(self, path: PathLike) -> None:

@@ -17,6 +17,7 @@ from ..transforms.columns import Columns
 from ..transforms.frames import members
 from ..transforms.latents import design_matrix
 from .base import Context, Prior
+from .partition import gaussians
 
 
 # %% ../../nbs/3_tables/21_choices.ipynb #b35c1b58
@@ -106,11 +107,7 @@ class Choices(Prior, name="choices"):
             table = torch.linalg.solve(hot.T @ hot + 5 * table, hot.T @ y)
             variances, axes = torch.linalg.eigh(table.T @ hot.T @ (hot @ table) / len(hot))
             table = 0.4 * table @ axes / (variances + 1e-4).sqrt()
-        blur = 1e-5 * torch.eye(smooth.shape[1])
-        scatter = torch.stack([(v - v.mean(0)).T @ (v - v.mean(0)) / len(v) + blur for v in parts])
-        roots = torch.linalg.cholesky(scatter).inverse().mT.float()
-        centres = torch.stack([v.mean(0) for v in parts]).float()
-        return cls(tuple(trees), starts, table, centres, roots)
+        return cls(tuple(trees), starts, table, *(v.float() for v in gaussians(parts, 1e-5)))
 
     def told(self, cond: Tensor | None, codes: Tensor) -> Tensor:
         known = codes if cond is None else torch.cat([cond, codes], 1)

@@ -75,6 +75,13 @@ def best_cut(z: Tensor, counted: Tensor, fewest: int) -> Tensor | None:
 
 
 # %% ../../nbs/3_tables/07_cells.ipynb #384d318d
+def gaussians(parts: list[Tensor], blur: float) -> tuple[Tensor, Tensor]:
+    """The centre of each of the `parts`, and the matrix that whitens it with a variance added."""
+    centres, eye = torch.stack([v.mean(0) for v in parts]), torch.eye(parts[0].shape[1])
+    scatter = torch.stack([(v - v.mean(0)).T @ (v - v.mean(0)) / len(v) for v in parts])
+    return centres, torch.linalg.cholesky(scatter + blur * eye).inverse().mT
+
+
 def partition(x: Tensor, cells: int, copies: Tensor | None = None, per_column: int = 5) -> Tensor:
     """The cell of each of the rows `x`, `(N, D)`, of which there are so many `copies`."""
     z = standardised(x, *centre_and_spread(x))

@@ -13,9 +13,10 @@ from torch import Tensor, nn
 from ..constraints.base import Constraint
 from ..constraints.quadrics import Quadrics
 from ..methods.base import Method, Terms
-from ..models.generator import Generator, condition_limits
+from ..models.generator import Generator
 from ..models.model import Model
 from ..models.sampler import is_large
+from ..models.support import Support, condition_limits
 from ..networks.base import Network, Shapes
 from ..priors.base import Context, Gaussian, Prior
 from ..priors.choices import Given
@@ -169,7 +170,9 @@ def assembled(
     smooth = constraint and columns and not (columns.choices or columns.ranks or columns.gaps)
     quadrics = Quadrics.fit(rows.x) if smooth and rows.x.shape[1] <= MAX_ROTATED else None
     method = Method.named(recipe.method or "")
-    return Generator(method(net, **recipe.of(method)), *parts, values, quadrics), recipe, cell
+    support = Support.fit(flat, rows.cond_space.layout) if rows.cond_space else None
+    trained = method(net, **recipe.of(method))
+    return Generator(trained, *parts, values, quadrics, support), recipe, cell
 
 
 # %% ../../nbs/6_fitting/12_assembly.ipynb #24e9feff
