@@ -11,7 +11,7 @@ WITH_QUARTO := $(if $(shell command -v quarto),,micromamba run -p $(CURDIR)/$(QU
 RUN_NOTEBOOKS := OMP_NUM_THREADS=1 .venv/bin/nbdev-test --n-workers 2
 
 .PHONY: demo test lint exported export outputs twins from-twins lab site-tools site browser
-.PHONY: paper results fields rough mixed rivals bench gpu
+.PHONY: paper results fields rough mixed rivals inference bench gpu
 
 $(ENV): requirements-dev.txt settings.ini pyproject.toml
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv
@@ -138,6 +138,14 @@ rivals: .tools/rivals
 	for table in diamonds weather plates rna; do for rival in copula TVAE ARF ForestDiffusion; do \
 	OMP_NUM_THREADS=1 $</bin/python benchmarks/rivals.py $$rival $$table $(FOLDER) 0 $</rows.csv && \
 	$(SCORE) $$table --rival $</rows.csv || exit; done; done
+
+TASKS := "two_moons 10000" "gaussian_mixture 10000" "two_moons 100000" "slcp 100000"
+
+inference: .tools/rivals
+	for task in $(TASKS); do for seed in 0 1; do \
+	python benchmarks/inference.py $$task $(FOLDER) --seed $$seed || exit; done; \
+	$</bin/python benchmarks/npe.py $$task $(FOLDER) $</npe.npz && \
+	python benchmarks/inference.py $$task $(FOLDER) --rival $</npe.npz || exit; done
 
 bench: $(ENV)
 	.venv/bin/python benchmarks/speed.py

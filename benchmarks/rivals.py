@@ -20,7 +20,7 @@ def by_sdv(kind: str, rows: pd.DataFrame, **options):
     columns = {name: {"sdtype": kind} for name, kind in kinds.items()}
     described = Metadata.load_from_dict({"tables": {"rows": {"columns": columns}}})
     model = getattr(single_table, kind)(described, **options)
-    model.fit({"rows": rows})
+    model.fit({"rows": rows.astype({k: object for k, v in kinds.items() if v == "categorical"})})
     return lambda n: model.sample(n)["rows"]
 
 

@@ -4,7 +4,7 @@
 
 # %% ../nbs/reference.ipynb #dd805c13
 # Importing a piece is what makes its name known to a recipe.
-from .methods import consistency, flow, pidm  # noqa: F401
+from .methods import consistency, flow, mixture, pidm  # noqa: F401
 from .networks import mlp, patches, unet  # noqa: F401
 from .terms import coverage, physics, sensing, statistics  # noqa: F401
 

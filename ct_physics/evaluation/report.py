@@ -21,7 +21,7 @@ from ..constraints.checks import callable_constraint
 from ..models.model import Model
 from ..plots.samples import draw_samples
 from ..randomness import pick, some_rows
-from ..spaces.rows import MIN_ROWS, Rows, check_order, read_rows
+from ..spaces.rows import MIN_ROWS, Rows, check_order, once, read_rows
 from .calibration import calibration
 from .comparing import Comparison, gaussian_like
 from .faults import law_faults
@@ -118,7 +118,7 @@ def evaluate(
         generator, steps, residual = model.generator, model.f.steps, residual or model.residual
         space, place = generator.space, generator.spread.device
         x = space.layout.read_rows("data", data)
-        given = generator.conditions(cond, len(x), extrapolate=True)
+        given = generator.conditions(once(cond, space, x), len(x), extrapolate=True)
         rows = Rows(x, space, given, generator.cond_space, torch.arange(len(x)))
         rows = rows[some_rows(x, most_rows(x))]
         sets, title = {}, f"{'one step' if steps == 1 else f'{steps} steps'}, unprojected"

@@ -26,6 +26,7 @@ class Method(Piece):
 
     net: nn.Module
     loss_name: ClassVar[str] = "regression"  # its column in the history
+    spare: ClassVar[int] = 0  # columns of noise that `sample` needs beyond a row's
     steps: ClassVar[int] = 1  # with which the report samples
 
     def begin(self, stage: Stage, group: int) -> None:

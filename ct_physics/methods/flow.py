@@ -99,7 +99,7 @@ class DistilledFlow(Method, name="distillation"):
     def losses(self, batch: Batch, draws: list[Tensor], terms: Terms) -> dict[str, Tensor]:
         (u, z, *level), cond = draws, batch.context.cond
         if not self.stage.distil:
-            t = per_row(level[0], u)
+            t, u = per_row(level[0], u), batch.u if batch.data.afresh else u
             miss = (self.denoised(u + t * z, level[0], cond) - u) / (SIGMA_DATA * t * c_in(t))
             if not batch.data.grid:  # a robust loss would thin a table's tails
                 return {"regression": miss.square().mean()}

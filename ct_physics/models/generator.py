@@ -88,5 +88,6 @@ class Generator(Piece, name="generator"):
         prior, scaled = self.prior, self.scaled(cond)
         random = torch.Generator(self.spread.device).manual_seed(seed)
         context = prior.draw(n, scaled, random)
-        noise = [prior.noise((n, *self.shapes.x), random) for _ in range(steps)]
+        shape = n, *self.shapes.x[:-1], self.shapes.x[-1] + self.method.spare
+        noise = [prior.noise(shape, random) for _ in range(steps)]
         return self.method.sample(noise, context.cond), context

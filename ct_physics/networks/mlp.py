@@ -117,15 +117,18 @@ class GatedMLP(Network, name="gated"):
         for start_at_zero in (self.output.weight, self.output.bias, self.style[:, 0]):
             nn.init.zeros_(start_at_zero)
 
-    def forward(self, x: Tensor, t: Tensor, cond: Tensor | None = None) -> Tensor:
+    def features(self, x: Tensor, t: Tensor, cond: Tensor | None) -> Tensor:
         style: Tensor = self.style
         if cond is not None and len(style) > 1:
             style, cond = style.index_select(0, cond[:, 0].long()), cond[:, 1:]
         shift, *gains = style.unbind(1)
-        h = self.input(joined(x, self.time(t), cond)) + shift
+        h: Tensor = self.input(joined(x, self.time(t), cond)) + shift
         for block, gain in zip(self.blocks, gains, strict=True):
             h = block(h, gain)
-        out: Tensor = self.output(h)
+        return h
+
+    def forward(self, x: Tensor, t: Tensor, cond: Tensor | None = None) -> Tensor:
+        out: Tensor = self.output(self.features(x, t, cond))
         return out.view_as(x)
 
 

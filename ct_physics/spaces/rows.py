@@ -4,15 +4,17 @@
 
 # %% ../../nbs/3_tables/04_rows.ipynb #4704d924
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..arguments import warn
-from ..randomness import pick, some_rows
+from ..constraints.names import named
+from ..randomness import pick, seeded, some_rows
 from .containers import is_a
 from .kinds import Space, read_space
 from .xarrays import stacked
@@ -79,10 +81,11 @@ class Rows:
     cond: Tensor | None  # (N, *cond event)
     cond_space: Space | None
     numbers: Tensor  # of these rows, among those that the user gave
+    observe: Callable[[Tensor], Any] | None = None  # simulates a fresh condition for each row
 
     def __getitem__(self, part: Tensor) -> Rows:
         cond = pick(self.cond, part)
-        return Rows(self.x[part], self.space, cond, self.cond_space, self.numbers[part])
+        return replace(self, x=self.x[part], cond=cond, numbers=self.numbers[part])
 
     def on(self, device: torch.device) -> tuple[Tensor, Tensor | None]:
         return self.x.to(device), None if self.cond is None else self.cond.to(device)
@@ -105,10 +108,23 @@ class Rows:
         return self[~stray] if stray.any() else self
 
 
+def observed(simulator: Callable[[Tensor], Any], space: Space, x: Tensor) -> Any:
+    """What `simulator` makes of the rows `x`, which it sees as a residual would, on the CPU."""
+    shown = space.layout.shown(x.to("cpu", copy=True))
+    return simulator(shown if space.grid else named(shown, space.layout))
+
+
+def once(cond: Any, space: Space, x: Tensor) -> Any:
+    """`cond`, or one run of it if it is a simulator."""
+    with seeded(0, x.device), torch.no_grad():
+        return observed(cond, space, x) if callable(cond) else cond
+
+
 def read_rows(
     data: Any, cond: Any = None, axes: int | None = None, kinds: Mapping[str, str] | None = None
 ) -> Rows:
     x, space = read_space("data", data, axes, kinds)
+    observe, cond = partial(observed, cond, space) if callable(cond) else None, once(cond, space, x)
     origin = getattr(space.layout, "origin", 0) or None  # all times count from the same one
     c, cond_space = (None, None) if cond is None else read_space("cond", cond, None, kinds, origin)
     if len(x) < MIN_ROWS:
@@ -122,4 +138,4 @@ def read_rows(
             "give one condition for each row."
         )
     check_order(data, cond)
-    return Rows(x.reshape(len(x), -1), space, c, cond_space, torch.arange(len(x)))
+    return Rows(x.reshape(len(x), -1), space, c, cond_space, torch.arange(len(x)), observe)

@@ -126,7 +126,9 @@ def assembled(
         if basis or own or recipe.network or recipe.determined:
             recipe, coupled = surveyed(rows, constraint, recipe, device)
             found = basis and reduced(rows, recipe, basis, coupled, cond_transform)
-    usual = "basis" if found else "unet" if space.grid else "gated"
+    usual = "mixture" if recipe.method == "likelihood" else "gated"
+    usual = "basis" if found else "unet" if space.grid else usual
+    unchosen = not (own or recipe.network or recipe.method or recipe.stages or recipe.cells)
     kind = Network.named(recipe.network or usual)
     recipe = copy.replace(filled(recipe, axes=space.axes), network=None if own else kind.name)
     decoder, cell, hints = None, Context.of(rows.x).cell, dict[str, Any]()
@@ -145,13 +147,14 @@ def assembled(
         spectrum, hints = flattened(rows, recipe, logs, values)
         steps = (spectrum,)
     else:
-        found_here = tabled(rows, recipe, logs, view_of(recipe), constraint is None)
+        found_here = tabled(rows, recipe, logs, view_of(recipe), constraint is None, unchosen)
         recipe, columns, view, frames, prior, cell = found_here
         steps, cond_transform = (frames,), Chain((view.given,)) if view.given else cond_transform
         first_step = view.outer
     flows = view_of(recipe) == "spectrum" or (view_of(recipe) == "cells" and recipe.ranks)
     distilled = recipe.stages[-1].distil if recipe.stages else flows
-    recipe = filled(recipe, method="distillation" if distilled else "consistency")
+    usual = "distillation" if distilled else "consistency"
+    recipe = filled(recipe, method="likelihood" if recipe.network == "mixture" else usual)
     recipe = filled(recipe, project=not space.grid and recipe.units != "raw")
     transform = Chain((Chain(outer) if outer else first_step, *steps))
     recipe, counts = completed(recipe, rows, view_of(recipe), decoder), cell.bincount().double()
@@ -163,6 +166,7 @@ def assembled(
     told = None if cond is None or not cond.numel() else tuple(cond.shape[1:])
     grid = () if found else space.grid
     shapes = Shapes(tuple(x.shape[1:]), told, grid, len(counts), **hints)
+    kind = Network.named(recipe.network or kind.name)
     net = kind(shapes, **recipe.of(kind)) if net is None else net
     spread = torch.cat([centre_and_spread(part)[1] for part in rows.x.split(512, 1)])
     limits = None if rows.cond is None else condition_limits(rows.cond)
@@ -185,7 +189,16 @@ def encoded(
     *fixed, last = generator.transform.steps
     targets = Chain(tuple(fixed)).encode(x, context) if last.trained else None
     u = generator.transform.encode(x, context) if targets is None else last.encode(targets, context)
-    return Dataset(u, context, x, cond, targets, constraint, generator.space.grid)
+
+    @torch.no_grad()
+    def afresh(numbers: Tensor) -> Dataset:
+        assert rows.observe and rows.cond_space
+        some = rows[numbers.cpu()]
+        new = rows.cond_space.layout.read_each(rows.observe(some.x), len(numbers))
+        return encoded(copy.replace(some, cond=new), 0 * numbers, generator, constraint)
+
+    parts = targets, constraint, generator.space.grid, afresh if rows.observe else None
+    return Dataset(u, context, x, cond, *parts)
 
 
 def prepared_terms(data: Batch, recipe: Recipe, generator: Generator) -> Terms:

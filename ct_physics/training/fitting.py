@@ -93,6 +93,7 @@ def fit(
 
     `residual(x)`, or `residual(x, cond)`, takes a batch as a torch tensor in the data's units and
     returns a batch-first tensor, or a dict of them, that is zero on the constraint.
+    `cond` has a condition for each row, or is a function that simulates them for such a batch.
     `net(x, t, cond)` is your own network; a copy is trained. With `checkpoint`, the same call
     resumes a run that was killed. `start=model.warmup` reruns stage 2 alone. `watch` is
     shown a copy of the model after every 100 updates.

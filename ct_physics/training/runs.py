@@ -73,7 +73,7 @@ def rows_for(recipe: Recipe, data: Any, cond: Any) -> Rows:
     if isinstance(data, np.memmap) and data.size > MAX_VALUES:
         kept = np.sort(some_rows(torch.arange(len(data)), MAX_VALUES // 4 // data[0].size))
         warn(f"Reading {len(kept):,} of the {len(data):,} rows, at random, to bound the memory.")
-        data, cond = data[kept], None if cond is None else np.asarray(cond)[kept]
+        data, cond = data[kept], cond if cond is None or callable(cond) else np.asarray(cond)[kept]
     rows = read_rows(data, cond, recipe.axes, recipe.kinds or {})
     unread = recipe.axes is None and not rows.space.grid and len(rows.space.layout.event) == 2
     if unread and recipe.network and Network.named(recipe.network).needs_grid:

@@ -25,19 +25,20 @@ from .recipes import Recipe
 
 
 # %% ../../nbs/6_fitting/12_tables.ipynb #93167fdc
-def columns_for(rows: Rows, recipe: Recipe, choose: bool, lawless: bool) -> Columns:
+def names_of(rows: Rows) -> list[str]:
+    return [*map(str, rows.space.layout.columns or range(rows.x.shape[1]))]
+
+
+def columns_for(rows: Rows, recipe: Recipe, choose: bool) -> tuple[Columns, bool]:
+    """Without ranks as yet; and whether a free column has ties."""
     x, kinds = rows.x, recipe.kinds or frozendict()
-    known = [*map(str, rows.space.layout.columns or range(x.shape[1]))]
-    known += map(str, rows.cond_space.layout.columns if rows.cond_space else ())
+    known = [*names_of(rows), *map(str, rows.cond_space.layout.columns if rows.cond_space else ())]
     if unknown := sorted(set(kinds) - set(known)):
         raise ValueError(f"kinds has {unknown}, but the columns are named {known[:40]}.")
     columns = Columns.fit(x, rows.space, kinds, choose)
     v = x[some_rows(x, 20_000)].unique(dim=0)[:, columns.free]
     commonest = (v == v.mode(0).values).sum(0)
-    tied = ((commonest > max(4, len(v) / 100)) & (commonest < len(v))).any()
-    ranks = tied or (lawless and v.shape[1] > 3) if recipe.ranks is None else recipe.ranks
-    smooth = [j for j, name in enumerate(known) if kinds.get(name) == "continuous"]
-    return columns.with_ranks(x, (*recipe.positive, *smooth)) if ranks else columns
+    return columns, bool(((commonest > max(4, len(v) / 100)) & (commonest < len(v))).any())
 
 
 # %% ../../nbs/6_fitting/12_tables.ipynb #14068d05
@@ -101,30 +102,48 @@ def shared_slopes(z: Tensor, told: Tensor, smooth: int) -> Tensor:
     return slopes * (1 - (z - told @ slopes).var(0) / z.var(0)).nan_to_num(0, 0, 0).clamp_min(0)
 
 
+def viewed(
+    rows: Rows, recipe: Recipe, logs: Logarithm, able: bool, lawless: bool, unchosen: bool
+) -> tuple[Recipe, Columns, View, int]:
+    """For a table whose columns have kinds. The number is the most cells that suit it."""
+    columns, tied = columns_for(rows, recipe, able)
+    given, stepped = given_for(rows, recipe) if able else (None, False)
+    smooth, free = given.smooth if given else rows.cond is not None, len(columns.free)
+    if unchosen and lawless and smooth and not tied and free <= 12:
+        recipe = copy.replace(recipe, network="mixture")
+    mixture = recipe.network == "mixture"
+    recipe = filled(recipe, ranks=tied or (lawless and free > 3 and not mixture))
+    if recipe.ranks:
+        kinds = map(columns.kinds.get, names_of(rows))
+        forced = [j for j, kind in enumerate(kinds) if kind == "continuous"]
+        columns = columns.with_ranks(rows.x, (*recipe.positive, *forced))
+        given = given and given_for(rows, recipe)[0]
+    places = tuple(i for i, j in enumerate(columns.free) if j in logs.positive)
+    view = View(Chain((columns, Logarithm(free, places))), given)
+    # Many ranks, or a smooth condition without any, are better left to the network.
+    alone = stepped or mixture or (free > 12 if recipe.ranks else smooth)
+    return recipe, columns, view, 1 if alone else 1024 if recipe.ranks else 128
+
+
 def tabled(
-    rows: Rows, recipe: Recipe, logs: Logarithm, sees: str, lawless: bool
+    rows: Rows, recipe: Recipe, logs: Logarithm, sees: str, lawless: bool, unchosen: bool
 ) -> tuple[Recipe, Columns | None, View, Frames, Prior, Tensor]:
-    """The recipe with its units and cells, the transforms, the prior, and each row's cell."""
+    """The recipe with its units and cells, the transforms, the prior, and each row's cell.
+
+    If the user left the network and its training `unchosen`, it may get another network.
+    """
     x, layout, columns, view = rows.x, rows.space.layout, None, View(logs, None)
-    rotated = sees != "entries" and x.shape[1] <= MAX_ROTATED
+    rotated, most = sees != "entries" and x.shape[1] <= MAX_ROTATED, 128
     recipe = filled(recipe, units="white" if rotated else "standard")
     typed = not rows.space.grid and recipe.units != "raw" and recipe.snap is not False
     typed &= x.shape[1] - len(layout.gaps) <= MOST_COLUMNS
     able = sees == "cells" and (rows.cond is None or (typed and rows.cond[0].numel() <= MOST_GIVEN))
-    most = 128 if able and rotated and recipe.units != "raw" else 1
     if typed:
-        columns = columns_for(rows, recipe, able, lawless)
-        recipe = filled(recipe, ranks=columns.ranks)
-        given, stepped = given_for(rows, recipe) if able else (None, False)
-        places = tuple(i for i, j in enumerate(columns.free) if j in logs.positive)
-        view = View(Chain((columns, Logarithm(len(columns.free), places))), given)
-        # Many ranks, or a smooth condition without any, are better left to the network.
-        alone = len(columns.free) > 12 if columns.ranks else given and given.smooth
-        most = 1 if stepped or alone else most
-        most = 1024 if columns.ranks and most > 1 else most
-    recipe = filled(recipe, cells=most)
+        recipe, columns, view, most = viewed(rows, recipe, logs, able, lawless, unchosen)
+    able &= rows.observe is None  # a row's cell would change with its condition
+    recipe = filled(recipe, cells=most if able and rotated and recipe.units != "raw" else 1)
     if recipe.cells > 1 and not able:
-        warn("There are no cells with so large a cond, or with this network.")
+        warn("There are no cells with a large or simulated cond, or with this network.")
     cell = view.cells(rows, recipe) if able and recipe.cells > 1 else Context.of(x).cell
     (z, c, smooth), counts, slopes = view.seen(rows), cell.bincount(), None
     prior: Prior = Cells(counts.double() / len(x), recipe.cells) if cell.any() else Gaussian()
