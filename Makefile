@@ -125,19 +125,19 @@ mixed: $(ENV)
 	for column in cut price; do $(SCORE) diamonds --given $$column || exit; done
 	$(SCORE) weather --given pressure
 	for seed in 0 1; do \
-	$(SCORE) weather --seed $$seed --without ranks "small cells" calibration && \
+	$(SCORE) weather --seed $$seed --without ranks small-cells calibration && \
 	$(SCORE) plates --seed $$seed --without calibration && \
-	$(SCORE) rna --seed $$seed --without "the cut" && \
-	$(SCORE) flights --seed $$seed --without lookups "shared slopes" || exit; done
+	$(SCORE) rna --seed $$seed --without cutting && \
+	$(SCORE) flights --seed $$seed --without lookups sharing || exit; done
 
 .tools/rivals: benchmarks/rivals.txt $(ENV)
 	uv venv --quiet --clear --python 3.13 $@
 	uv pip install --quiet --python $@ -r $<
 
 rivals: .tools/rivals
-	for table in diamonds weather plates rna; do for rival in copula TVAE ARF ForestDiffusion; do \
-	OMP_NUM_THREADS=1 $</bin/python benchmarks/rivals.py $$rival $$table $(FOLDER) 0 $</rows.csv && \
-	$(SCORE) $$table --rival $</rows.csv || exit; done; done
+	for run in $(foreach r,copula TVAE ARF,$(foreach t,diamonds weather plates rna,"$r $t")) "ForestDiffusion rna"; do \
+	OMP_NUM_THREADS=1 $</bin/python benchmarks/rivals.py $$run $(FOLDER) 0 $</rows.csv && \
+	$(SCORE) $${run#* } --rival $</rows.csv || exit; done
 
 TASKS := "two_moons 10000" "gaussian_mixture 10000" "two_moons 100000" "slcp 100000"
 

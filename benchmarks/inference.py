@@ -49,7 +49,7 @@ def main() -> None:
         runs["untrained"] = ours(*given, recipe=ct.Recipe([ct.Stage(1, 0)], network="mixture"))
     rows = [
         {"task": args.task, "simulations": args.count, "samples": label}
-        | {"C2ST": np.mean(list(map(c2st, true, run["samples"])))}
+        | {"C2ST": np.mean([*map(c2st, true, run["samples"], strict=True)])}
         | {"outside": (abs(run["samples"]) > TASKS[args.task][1]).any(2).mean()}
         | {"seconds": float(run["seconds"]), "sampling": float(run["sampling"]) / len(observed)}
         for label, run in runs.items()

@@ -30,11 +30,11 @@ UNTRAINED = ct.Recipe([ct.Stage(1, 0.0)])
 WITHOUT = {
     "nothing": ({}, {}),
     "ranks": ({"ranks": False}, {}),
-    "small cells": ({"cells": 128}, {}),
+    "small-cells": ({"cells": 128}, {}),
     "calibration": ({}, {"transforms.columns.Columns.calibrate": lambda *_: None}),
-    "the cut": ({}, {"transforms.kinds.emptiest": lambda *_: None}),
+    "cutting": ({}, {"transforms.kinds.emptiest": lambda *_: None}),
     "lookups": ({}, {"transforms.columns.looked_up": lambda *_: False}),
-    "shared slopes": ({}, {"training.tables.shared_slopes": lambda z, told, _: 0 * told.T @ z}),
+    "sharing": ({}, {"training.tables.shared_slopes": lambda z, told, _: 0 * told.T @ z}),
 }
 
 

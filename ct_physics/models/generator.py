@@ -62,8 +62,8 @@ class Generator(Piece, name="generator"):
         if self.cond_transform is not None:
             self.cond_transform.steps[0].check(flat)
         if not extrapolate:
-            found = beyond(flat, limits.reshape(2, -1), layout)
-            if found := found or (self.support.objection(flat) if self.support else ""):
+            found = self.support.objection(flat) if self.support else ""
+            if found := found or beyond(flat, limits.reshape(2, -1), layout):
                 raise ValueError(f"{found} Pass extrapolate=True to sample there all the same.")
         return c
 
