@@ -142,6 +142,7 @@ rivals: .tools/rivals
 TASKS := "two_moons 10000" "gaussian_mixture 10000" "two_moons 100000" "slcp 100000"
 
 inference: .tools/rivals
+	python benchmarks/phase.py
 	for task in $(TASKS); do for seed in 0 1; do \
 	python benchmarks/inference.py $$task $(FOLDER) --seed $$seed || exit; done; \
 	$</bin/python benchmarks/npe.py $$task $(FOLDER) $</npe.npz && \

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from ..arguments import whole_number
+from ..arguments import flag, whole_number
 from ..networks.mlp import GatedMLP
 from ..pieces import setting
 from .base import Method
@@ -19,6 +19,7 @@ class MixtureMLP(GatedMLP, name="mixture"):
     """`forward` shapes the noise `x` by the component that `t`, from 0 to 1, picks."""
 
     components: int = setting(16, whole_number, 1, 1024)
+    prune: bool = setting(True, flag)  # weights below exp(-5) fall twice as fast
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -34,7 +35,9 @@ class MixtureMLP(GatedMLP, name="mixture"):
         weights, centres, logs, full = out.split([1, size, size, size**2], 1)
         below = x.new_ones(size, size).tril(-1)[..., None]
         bounded = 10 * (logs / 10).tanh()  # data on a surface would drive them to infinity
-        return weights[:, 0].log_softmax(1), centres, bounded, full.unflatten(1, (size, -1)) * below
+        weights = weights[:, 0].log_softmax(1)
+        weights = (weights + self.prune * (weights + 5).clamp_max(0)).log_softmax(1)
+        return weights, centres, bounded, full.unflatten(1, (size, -1)) * below
 
     def log_density(self, u: Tensor, cond: Tensor | None) -> Tensor:
         weights, centres, logs, triangles = self.parts(u, cond)
@@ -45,7 +48,7 @@ class MixtureMLP(GatedMLP, name="mixture"):
     def forward(self, x: Tensor, t: Tensor, cond: Tensor | None = None) -> Tensor:
         rows = torch.arange(len(x), device=x.device)
         if cond is not None and (cond == cond[:1]).all():
-            rows, cond = 0 * rows, cond[:1]
+            rows, cond = 0 * rows, cond[:16]  # a lone row would be rounded differently
         weights, *others = self.parts(x if cond is None else x[: len(cond)], cond)
         picked = (weights.exp().cumsum(1)[rows, :-1] < t[:, None]).sum(1)
         centre, logs, triangle = (v.movedim(-1, 1)[rows, picked] for v in others)
