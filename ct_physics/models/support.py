@@ -22,7 +22,7 @@ from ..transforms.values import MOST_LEVELS
 def farthest(z: Tensor) -> Tensor:
     """How far fresh rows may reach, for rows `z` in standard deviations."""
     top = z.topk(min(32, len(z) // 2 + 1), dim=0).values
-    return (4 * (top[0] + 3 * (top[0] - top[-1])) + 0.5).ceil() / 4
+    return (4 * (top[0] + 2 * (top[0] - top[-1])) + 0.5).ceil() / 4
 
 
 def condition_limits(cond: Tensor) -> Tensor:
