@@ -904,6 +904,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                           'ct_physics/training/assembly.py'),
                                               'ct_physics.training.assembly.prepared_terms': ( '6_fitting/assembly.html#prepared_terms',
                                                                                                'ct_physics/training/assembly.py'),
+                                              'ct_physics.training.assembly.simulated': ( '6_fitting/assembly.html#simulated',
+                                                                                          'ct_physics/training/assembly.py'),
                                               'ct_physics.training.assembly.view_of': ( '6_fitting/assembly.html#view_of',
                                                                                         'ct_physics/training/assembly.py')},
             'ct_physics.training.batches': { 'ct_physics.training.batches.Batch': ( '1_method/batches.html#batch',

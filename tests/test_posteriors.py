@@ -63,13 +63,23 @@ def test_each_batch_is_simulated_afresh_and_a_stopped_run_resumes(method, tmp_pa
 
     options = {"data": levels(500), "cond": simulator, "recipe": recipe, "progress": False}
     whole = ct.fit(**options)
-    assert calls.count(256) >= whole.recipe.stages[0].updates
+    assert len(calls) > whole.recipe.stages[0].updates
     with pytest.raises(KeyboardInterrupt):
         ct.fit(**options, checkpoint=tmp_path / "run", watch=stop)
     ct.fit(**options, checkpoint=tmp_path / "run").save(tmp_path / "model")
     new = ct.load(tmp_path / "model").sample(500, cond=1.0, seed=0)
     assert new.equals(whole.sample(500, cond=1.0, seed=0))
     assert new["level"].mean() == pytest.approx(1, abs=0.1)
+
+
+def test_a_field_follows_its_simulated_sensors():
+    def sensors(x):
+        return x[:, 0, ::4] + 0.05 * torch.randn_like(x[:, 0, ::4])
+
+    amounts = np.random.default_rng(0).normal(size=(400, 1, 3))
+    fields = amounts @ np.cos(np.outer(range(3), np.linspace(0, np.pi, 16)))
+    table = ct.evaluate(fit(fields[:300], sensors, 0.1), fields[300:], cond=sensors).table
+    assert table["width"]["model"] < 0.15 and table["90% coverage"]["model"] > 0.7
 
 
 def test_a_phase_at_the_wrap_comes_from_both_ends():

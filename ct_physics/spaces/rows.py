@@ -109,9 +109,12 @@ class Rows:
 
 
 def observed(simulator: Callable[[Tensor], Any], space: Space, x: Tensor) -> Any:
-    """What `simulator` makes of the rows `x`, which it sees as a residual would, on the CPU."""
-    shown = space.layout.shown(x.to("cpu", copy=True))
-    return simulator(shown if space.grid else named(shown, space.layout))
+    """What `simulator` makes of the rows `x`, which it sees in their own units, on the CPU."""
+    layout = space.layout
+    shown = layout.shown(x.to("cpu", torch.float32 if layout.single else None, copy=True))
+    if (found := simulator(shown if space.grid else named(shown, layout))) is None:
+        raise TypeError("The function given as cond returned None; return a row for each row.")
+    return found
 
 
 def once(cond: Any, space: Space, x: Tensor) -> Any:

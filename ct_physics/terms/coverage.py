@@ -74,6 +74,7 @@ class Coverage(Term, name="coverage"):
 
     def forward(self, u: Tensor, batch: Batch) -> Tensor:
         extra = [] if batch.context.cond is None else [batch.context.cond.flatten(1)]
-        made, real = (torch.cat([v.flatten(1), *extra], 1) for v in (u, self.targets[batch.rows]))
+        targets = batch.u if batch.data.afresh else self.targets[batch.rows]
+        made, real = (torch.cat([v.flatten(1), *extra], 1) for v in (u, targets))
         loss = coverage_loss(*(v.unflatten(0, (-1, self.group)) for v in (made, real)))
         return loss if self.usual is None else loss + (moments(u) - self.usual).square().mean()

@@ -189,16 +189,30 @@ def encoded(
     *fixed, last = generator.transform.steps
     targets = Chain(tuple(fixed)).encode(x, context) if last.trained else None
     u = generator.transform.encode(x, context) if targets is None else last.encode(targets, context)
+    data = Dataset(u, context, x, cond, targets, constraint, generator.space.grid)
+    return simulated(data, rows, generator) if rows.observe else data
+
+
+def simulated(data: Dataset, rows: Rows, generator: Generator) -> Dataset:
+    """New conditions go to a copy, whose rows are read only just after they are written."""
+
+    def changing(v: Dataset) -> list[Any]:
+        return [v.u, v.cond, v.context.cond]
 
     @torch.no_grad()
     def afresh(numbers: Tensor) -> Dataset:
         assert rows.observe and rows.cond_space
-        some = rows[numbers.cpu()]
-        new = rows.cond_space.layout.read_each(rows.observe(some.x), len(numbers))
-        return encoded(copy.replace(some, cond=new), 0 * numbers, generator, constraint)
+        some = rows[(numbers := numbers.unique()).cpu()]
+        cond = rows.cond_space.layout.read_each(rows.observe(some.x), len(numbers))
+        new = encoded(copy.replace(some, cond=cond, observe=None), 0 * numbers, generator, None)
+        for whole, part in zip(changing(scratch), changing(new), strict=True):
+            whole[numbers] = part
+        return scratch
 
-    parts = targets, constraint, generator.space.grid, afresh if rows.observe else None
-    return Dataset(u, context, x, cond, *parts)
+    u, cond, told = (v.clone() for v in changing(data))
+    data = copy.replace(data, afresh=afresh)
+    scratch = copy.replace(data, u=u, cond=cond, context=data.context._replace(cond=told))
+    return data
 
 
 def prepared_terms(data: Batch, recipe: Recipe, generator: Generator) -> Terms:

@@ -29,7 +29,7 @@ class Dataset:
     targets: Tensor | None = None  # what a trained transform must make of `u`
     constraint: Constraint | None = None
     grid: tuple[int, ...] = ()  # of fields
-    afresh: Callable[[Tensor], Dataset] | None = None  # those rows, with newly simulated conditions
+    afresh: Callable[[Tensor], Dataset] | None = None  # with new conditions for those rows
 
     def epoch(self, batch: int, group: int, seed: int) -> Tensor:
         """Shuffled row numbers, `(batches, batch)`; rows that fill no batch sit it out."""

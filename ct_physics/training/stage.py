@@ -64,10 +64,8 @@ class StageRun:
 
     def plain(self, draws: list[Tensor]) -> Result:
         """The weighted losses for these rows and draws, and the gradient of their sum."""
-        data, rows = self.data, draws[0]
-        if data.afresh and not self.stage.distil:  # a student's pairs go with their conditions
-            data, rows = data.afresh(rows), torch.arange(len(rows), device=rows.device)
-        batch = Batch(data, rows, self.generator.transform)
+        afresh = None if self.stage.distil else self.data.afresh  # a pair keeps its condition
+        batch = Batch(afresh(draws[0]) if afresh else self.data, draws[0], self.generator.transform)
         found = self.generator.method.losses(batch, draws[1:], self.terms)
         found |= batch.transform.losses(batch)
         losses = {k: self.stage.weights.get(k, 1.0) * loss.float() for k, loss in found.items()}
