@@ -84,7 +84,6 @@ def completed(recipe: Recipe, rows: Rows, sees: str, decoder: Decoder | None) ->
         updates = math.ceil(recipe.effort * needed)
         # A short run needs long strides, or it leaves weight on components between the peaks.
         stages = (Stage(updates, min(0.02, 0.4 / updates**0.5), "muon", anneal=True),)
-        recipe = filled(recipe, width=64 if different < 30_000 else 128)
     patch = 2**rows.space.axes * rows.space.channels
     if recipe.network == "unet" and (patch > 8 or rows.space.axes == 3):
         # A denoiser carries a patch's entries through to its end, and needs room beside them.
