@@ -235,7 +235,7 @@ def test_a_condition_that_cannot_be_met_is_named(circle):
     data = circle.sample(500) * square[:, None] ** 0.5
     model = fit(data, lambda x, c: x.square().sum(1) - c, square)
     with pytest.raises(RuntimeError, match="row 7 of cond"):
-        model.sample(20, cond=np.where(np.arange(20) == 7, -1, 1.5), seed=0)
+        model.sample(20, cond=np.where(np.arange(20) == 7, -1, 1.5), seed=0, extrapolate=True)
 
 
 def test_float32_far_from_the_origin_never_passes_as_projected(circle):

@@ -20,6 +20,7 @@ DRAWS = 19
 class Calibration(NamedTuple):
     ranks: Tensor  # (rows, entries)
     width: float
+    error: float  # of the samples' mean, over the data's spread
 
     @property
     def covered(self) -> Tensor:
@@ -36,8 +37,9 @@ class Calibration(NamedTuple):
     def faults(self) -> list[str]:
         """A miss must be both significant and of five points or more."""
         miss = float(self.covered.mean()) - 0.9
-        error = max(float(self.covered.std()), 0.3 / self.ranks.shape[1] ** 0.5)
-        if abs(miss) < max(0.05, norm.isf(ALPHA / 2) * error / len(self.ranks) ** 0.5):
+        noise = max(float(self.covered.std()), 0.3 / self.ranks.shape[1] ** 0.5)
+        allowed = max(0.05, norm.isf(ALPHA / 2) * noise / len(self.ranks) ** 0.5)
+        if abs(miss) < allowed or max(self.error, self.width) < 0.01:  # the condition fixes it
             return []
         return [
             f"Too {'wide' if miss > 0 else 'narrow'}, or off centre: 90% intervals hold the truth "
@@ -52,5 +54,6 @@ def calibration(real: Tensor, draw: Callable[[Tensor], Tensor]) -> Calibration:
     made = draw(rows.repeat(DRAWS)).unflatten(0, (DRAWS, -1))[..., entries]
     true = real[rows][:, entries]
     ties = torch.special.ndtr(noise_like(true)) * ((made == true).sum(0) + 1)
-    width = (made.var(0).mean(0) / real[:, entries].var(0)).sqrt().mean()
-    return Calibration((made < true).sum(0) + ties.long(), float(width))
+    squares = torch.stack([made.var(0), (made.mean(0) - true).square()]).mean(1)
+    width, error = (squares / real[:, entries].var(0)).sqrt().mean(1).tolist()
+    return Calibration((made < true).sum(0) + ties.long(), width, error)
