@@ -1106,6 +1106,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                       'ct_physics/training/tables.py'),
                                             'ct_physics.training.tables.given_for': ( '6_fitting/tables.html#given_for',
                                                                                       'ct_physics/training/tables.py'),
+                                            'ct_physics.training.tables.given_of': ( '6_fitting/tables.html#given_of',
+                                                                                     'ct_physics/training/tables.py'),
                                             'ct_physics.training.tables.names_of': ( '6_fitting/tables.html#names_of',
                                                                                      'ct_physics/training/tables.py'),
                                             'ct_physics.training.tables.shared_slopes': ( '6_fitting/tables.html#shared_slopes',

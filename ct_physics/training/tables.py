@@ -45,8 +45,12 @@ def columns_for(rows: Rows, recipe: Recipe, choose: bool) -> tuple[Columns, bool
 MOST_GIVEN = 32
 
 
+def given_of(columns: Columns, c: Tensor, smooth: int) -> Given:
+    return Given(columns, *centre_and_spread(columns.bent(c[:, columns.free])), smooth)
+
+
 def given_for(rows: Rows, recipe: Recipe) -> tuple[Given | None, bool]:
-    """The condition's transform, and whether it is stepped."""
+    """The condition's transform, without ranks as yet, and whether it is stepped."""
     if rows.cond is None or rows.cond_space is None:
         return None, False
     c, layout = rows.cond.reshape(len(rows.x), -1), rows.cond_space.layout
@@ -57,9 +61,7 @@ def given_for(rows: Rows, recipe: Recipe) -> tuple[Given | None, bool]:
     columns = Columns.fit(c, rows.cond_space, kinds, choose=True)
     smooth = set(columns.free) - {j for j, values in columns.choices if values[0].isfinite()}
     stepped = any(1 < len(c[:, j].unique()) <= MOST_LEVELS for j in smooth)
-    columns = columns.with_ranks(c) if recipe.ranks and not stepped else columns
-    units = centre_and_spread(columns.bent(c[:, columns.free]))
-    return Given(columns, *units, len(smooth)), stepped
+    return given_of(columns, c, len(smooth)), stepped
 
 
 def copies_of(rows: Rows, recipe: Recipe) -> Tensor | None:
@@ -117,7 +119,9 @@ def viewed(
         kinds = map(columns.kinds.get, names_of(rows))
         forced = [j for j, kind in enumerate(kinds) if kind == "continuous"]
         columns = columns.with_ranks(rows.x, (*recipe.positive, *forced))
-        given = given and given_for(rows, recipe)[0]
+        if given and rows.cond is not None and not stepped:
+            c = rows.cond.reshape(len(rows.x), -1)
+            given = given_of(given.columns.with_ranks(c), c, given.smooth)
     places = tuple(i for i, j in enumerate(columns.free) if j in logs.positive)
     view = View(Chain((columns, Logarithm(free, places))), given)
     # Many ranks, or a smooth condition without any, are better left to the network.

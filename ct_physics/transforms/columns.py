@@ -154,7 +154,7 @@ class Columns(Transform, name="columns"):
         return held
 
     def folded(self, x: Tensor) -> Tensor:
-        (low, high), x = self.bounds, x.clone()
+        (low, high), x = self.bounds, x.clone() if self.turns else x
         for j, _, length in self.turns:
             x[:, j] -= length * ((x[:, j] - (low[j] + high[j]) / 2) / length).round().detach()
         return (2 * x.clamp(low, high) - x).clamp(low, high)
@@ -189,7 +189,7 @@ class Columns(Transform, name="columns"):
 
     def bent(self, v: Tensor, back: bool = False) -> Tensor:
         """Free columns to their ranks, or `back`. An angle comes back as from its cut."""
-        v = v.clone()
+        v = v.clone() if self.turns else v
         for j, cut, length in () if back else self.turns:
             v[:, self.free.index(j)] += length * (v[:, self.free.index(j)] < cut)
         if self.knots is None:
