@@ -4,6 +4,7 @@
 
 # %% ../../nbs/3_tables/10_checks.ipynb #e1146510
 import inspect
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -11,6 +12,7 @@ from torch import Tensor
 from ..arguments import warn
 from ..randomness import noise_like, pick, some_rows
 from ..spaces.kinds import Space
+from ..spaces.readings import Readings
 from ..spaces.rows import Rows, listed
 from ..transforms.base import nonzero_spread
 from .base import USE_TORCH, Constraint, Residual, named_sensitivity
@@ -39,6 +41,8 @@ def callable_constraint(
     layouts = [each.layout if each and not each.grid else None for each in (space, given)]
     if any(layout and (layout.columns or layout.gaps) for layout in layouts):
         residual = by_name(residual, layouts)
+    if conditional and given and isinstance(readings := given.layout, Readings):
+        residual = partial(lambda law, x, c: law(x, readings.shown(c)), residual)
     for dtype in (torch.float64, torch.float32):  # its own matrices may be of either
         rows = [x.view(len(x), *event), *([cond] if conditional and cond is not None else [])]
         try:

@@ -50,11 +50,19 @@ class DistilledFlow(Method, name="distillation"):
         super().begin(stage, group)
         vars(self)["steps"] = 1 if stage.distil else 16
 
-    def denoised(self, x: Tensor, t: Tensor, cond: Tensor | None) -> Tensor:
+    def guess(self, x: Tensor, t: Tensor, cond: Tensor | None) -> Tensor:
         level = per_row(t, x)
         inward = c_in(level) * x
         out: Tensor = self.net(inward, t, cond)
         return SIGMA_DATA * c_in(level) * (SIGMA_DATA * inward + level * out)
+
+    def sensed(self, u: Tensor, cond: Tensor | None, noisy: Tensor, t: Tensor | None) -> Tensor:
+        """With sensors that may be anywhere, the last layer is kriging's."""
+        kriging = getattr(getattr(self.net, "shapes", None), "kriging", None)
+        return kriging.blended(u, cond, noisy, t) if kriging else u
+
+    def denoised(self, x: Tensor, t: Tensor, cond: Tensor | None) -> Tensor:
+        return self.sensed(self.guess(x, t, cond), cond, x, t)
 
     def integrated(self, z: Tensor, cond: Tensor | None, steps: int) -> Tensor:
         """The end of the flow from the noise `z`, in `steps` evaluations."""
@@ -80,7 +88,8 @@ class DistilledFlow(Method, name="distillation"):
 
     def jump(self, z: Tensor, cond: Tensor | None) -> Tensor:
         """The student's answer, before it is refined."""
-        return self.denoised(z * math.hypot(START, SIGMA_DATA), z.new_full((len(z),), START), cond)
+        u = self.guess(z * math.hypot(START, SIGMA_DATA), z.new_full((len(z),), START), cond)
+        return self.sensed(u, cond, z, None)
 
     def refined(self, u: Tensor, cond: Tensor | None) -> Tensor:
         """A network without a refiner has nothing to add."""

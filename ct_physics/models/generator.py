@@ -59,10 +59,11 @@ class Generator(Piece, name="generator"):
             raise ValueError("This model was fit with cond; pass one for all rows, or one each.")
         c = (layout := self.cond_space.layout).read_each(cond, n)
         flat, limits = c.reshape(n, self.cond_limits[0].numel()), self.cond_limits.cpu()
-        if self.cond_transform is not None:
-            self.cond_transform.steps[0].check(flat)
+        assert self.cond_transform is not None
+        (first := self.cond_transform.steps[0]).check(flat)
         if not extrapolate:
-            found = self.support.objection(flat) if self.support else ""
+            flat = flat[:1] if n and not c.stride(0) else flat  # one condition for all
+            found = (self.support or first).objection(flat)
             if found := found or beyond(flat, limits.reshape(2, -1), layout):
                 raise ValueError(f"{found} Pass extrapolate=True to sample there all the same.")
         return c

@@ -9,6 +9,7 @@ from typing import ClassVar, Self
 
 from ..pieces import Piece
 from ..transforms.values import Values
+lazy from ..transforms.kriging import Kriging
 
 
 # %% ../../nbs/6_fitting/03_interfaces.ipynb #4ac438dd
@@ -22,6 +23,7 @@ class Shapes(Piece, name="shapes"):
     periodic: tuple[int, ...] = field(default_factory=tuple)  # axes of the grid that wrap round
     stationary: tuple[int, ...] = field(default_factory=tuple)  # those with no special place
     values: Values | None = field(default_factory=lambda: None)  # the channels' levels, in `x`
+    kriging: Kriging | None = field(default_factory=lambda: None)  # its numbers follow `cond`
 
     @classmethod
     def flat(cls, size: int) -> Self:

@@ -116,7 +116,9 @@ class Body(nn.Module):
     def forward(self, x: Tensor, t: Tensor, cond: Tensor | None = None) -> Tensor:
         maps, numbers, grid = [x], [self.time(t)], self.shapes.grid
         if cond is not None:
-            (maps if self.cond_is_field else numbers).append(cond.flatten(1))
+            (maps if self.cond_is_field else numbers).append(
+                cond.flatten(1)[:, : self.shapes.cond_size]
+            )
         told = functional.silu(self.told(torch.cat(numbers, 1))).view(len(x), *[1] * len(grid), -1)
         h = torch.cat([v.reshape(len(x), -1, *grid).movedim(1, -1) for v in maps], -1)
         h = self.input(to_patches(h, self.shapes.periodic)) + self.place

@@ -20,6 +20,7 @@ from ..transforms.base import centre_and_spread, standardised
 from .containers import as_numbers
 from .layouts import Layout, is_complex
 from .mixed import mixed_layout
+from .readings import Readings
 from .xarrays import stacked
 
 
@@ -168,6 +169,8 @@ def read_space(
     """The user's `values` as finite numbers, `(N, *event)`, and their space."""
     if not axes and (layout := mixed_layout(name, values, kinds, origin)):
         return layout.read(name, values), Table(layout)
+    if name == "cond" and (readings := Readings.fit(values)):
+        return readings.read(name, values), Table(readings)
     x = torch.atleast_1d(as_numbers(name, stacked(values), name != "cond", None))
     space = infer_space(values, x, axes)
     return space.layout.covered(x), space

@@ -21,12 +21,14 @@ from ..networks.base import Network, Shapes
 from ..priors.base import Context, Gaussian, Prior
 from ..priors.choices import Given
 from ..randomness import seeded, some_rows
+from ..spaces.readings import Readings
 from ..spaces.rows import Rows, listed
 from ..spaces.symmetries import is_periodic, is_stationary
 from ..terms.base import Term
 from ..transforms.base import Chain, Logarithm, Transform, centre_and_spread
 from ..transforms.components import Span, better_as_logarithms
 from ..transforms.frames import MAX_ROTATED, Frames
+from ..transforms.kriging import Kriging
 from ..transforms.spectrum import Spectrum
 from ..transforms.values import Values
 from .batches import Batch, Dataset
@@ -86,6 +88,20 @@ def flattened(
     return spectrum, {"periodic": periodic, "stationary": still, "values": seen}
 
 
+def sensed(rows: Rows) -> bool:
+    """Whether the condition is `Readings` on the grid of the data."""
+    layout, grid = rows.cond_space and rows.cond_space.layout, rows.space.grid
+    return isinstance(layout, Readings) and layout.event[1:][-len(grid) :] == grid
+
+
+def kriged(rows: Rows, recipe: Recipe, inward: Chain) -> Kriging:
+    some = rows[some_rows(rows.x, min(4000, 2**24 // rows.x.shape[1]))]
+    u = inward.encode(some.x, Context.of(some.x)).flatten(1)
+    return Kriging.fit(
+        u, rows.space.split(some.x), cast(Tensor, some.cond), copies_of(some, recipe)
+    )
+
+
 @seeded(0, torch.device("cpu"))
 def assembled(
     rows: Rows,
@@ -122,6 +138,7 @@ def assembled(
         space = copy.replace(space, periodic=recipe.periodic)
         able = not own and (recipe.network is None or view_of(recipe) == "latents")
         able &= recipe.network is not None or recipe.method != "distillation"
+        able &= recipe.network is not None or not sensed(rows)
         basis = reduced_basis(rows, recipe, copies_of(rows, recipe)) if able else None
         if basis or own or recipe.network or recipe.determined:
             recipe, coupled = surveyed(rows, constraint, recipe, device)
@@ -146,6 +163,9 @@ def assembled(
         recipe = filled(recipe, from_data=has_fronts(few), shift=shift, **Spectrum.defaults())
         spectrum, hints = flattened(rows, recipe, logs, values)
         steps = (spectrum,)
+        if sensed(rows):
+            hints["kriging"] = kriged(rows, recipe, Chain((logs, spectrum)))
+            cond_transform = Chain((hints["kriging"],))
     else:
         found_here = tabled(rows, recipe, logs, view_of(recipe), constraint is None, unchosen)
         recipe, columns, view, frames, prior, cell = found_here
@@ -164,6 +184,8 @@ def assembled(
     x, cond = transform.encode(rows.x[:1], first), first.cond
     cond = cond[:, 1:] if cond is not None and len(counts) > 1 else cond  # less the cell's number
     told = None if cond is None or not cond.numel() else tuple(cond.shape[1:])
+    if "kriging" in hints:
+        told = space.channels + flat.shape[1] // math.prod(space.grid), *space.grid
     grid = () if found else space.grid
     shapes = Shapes(tuple(x.shape[1:]), told, grid, len(counts), **hints)
     kind = Network.named(recipe.network or kind.name)

@@ -30,6 +30,10 @@ class Transform(Piece):
     def check(self, x: Tensor) -> None:
         """Raise if it cannot encode the conditions `x`."""
 
+    def objection(self, x: Tensor) -> str:
+        """Why the conditions `x` are unlike any in training, if they are."""
+        return ""
+
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         """What its own weights are trained on."""
         return {}
