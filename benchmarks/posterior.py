@@ -1,54 +1,68 @@
-"""On a small grid, add sensors one square at a time, and compare the posterior with MCMC's."""
+"""On a small grid, compare the posterior for 36 sensors with that of Hamiltonian Monte Carlo."""
 
 import time
 from pathlib import Path
 
 import numpy as np
+import torch
+from scipy.linalg import cho_solve_banded
 from scipy.optimize import least_squares
 
 import ct_physics as ct
 from book import readings
-from ct_physics.problems.darcy import Darcy, permeability_modes
+from ct_physics.constraints.jacobian import banded_cholesky
+from ct_physics.problems.darcy import Darcy, mean_pressure, permeability_modes
 
 RESULT = Path(__file__).parent.parent / "nbs" / "results" / "fields" / "posterior.npz"
-GRID, NOISE, SIDES, CASES = 20, 0.01, (2, 3, 4, 6), 3
-CHAINS, STEPS, THINNED = 4, 16_000, 20
+GRID, NOISE, SIDE, CASES = 20, 0.005, 6, 3
+CHAINS, WARMUP, DRAWS, LEAPS = 4, 60, 300, 20
 SOLVER, MODES = Darcy(GRID), permeability_modes(GRID)
+NODES = torch.eye(GRID**2, dtype=torch.float64).view(-1, 1, GRID, GRID)
+MEAN = mean_pressure(NODES[:, 0]).numpy()
+SENSORS = readings(NODES.numpy(), SIDE, 0).T - MEAN  # they read p less its mean
 
 
-def solved(weights: np.ndarray) -> np.ndarray:
-    """p and ln K for these weights on the prior's modes."""
-    log_k = (weights @ MODES).reshape(GRID, GRID)
-    return np.stack([SOLVER.pressure(np.exp(log_k)), log_k])
+def solved(weights: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For these weights on the prior's modes: p and ln K, the misfits, and the energy's slope."""
+    k, (dx, dy, laplacian, _) = np.exp(weights @ MODES), SOLVER.operators
+    a, b = SOLVER.system(k)
+    normal = a.T @ a
+    normal[0, 0] *= 2
+    factor = banded_cholesky(normal), True
+    p = cho_solve_banded(factor, a.T @ b)
+    misfit = (SENSORS @ p - y) / NOISE
+    adjoint = cho_solve_banded(factor, misfit @ SENSORS / NOISE)
+    pairs = ((a @ adjoint)[: k.size], p), ((a @ p - b)[: k.size], adjoint)
+    slope = sum(v * (laplacian @ q) + v * (dx @ q) @ dx + v * (dy @ q) @ dy for v, q in pairs)
+    fields = np.stack([p - MEAN @ p, np.log(k)]).reshape(2, GRID, GRID)
+    return fields, misfit, weights + MODES @ (k * slope)
 
 
 def mcmc(y: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Crank-Nicolson, in shorter steps where the sensors say more: `(chains, draws, 2, n, n)`."""
-
-    def misfit(field: np.ndarray) -> np.ndarray:
-        return (readings(field[None], SIDES[-1], 0)[0] - y) / NOISE
-
-    best = least_squares(lambda w: np.append(misfit(solved(w)), w), np.zeros(len(MODES)))
+    """The mass is the curvature at the mode. Returns `(chains, draws, 2, n, n)`."""
+    best = least_squares(lambda w: np.append(solved(w, y)[1], w), np.zeros(len(MODES)))
     precisions, axes = np.linalg.eigh(best.jac.T @ best.jac)
+    root = axes / precisions**0.5
 
-    def state(z: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        """With its field and its log-likelihood."""
-        field = solved(axes @ z)
-        return z, field, -np.square(misfit(field)).sum() / 2
+    def state(w: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, np.ndarray]:
+        fields, misfit, slope = solved(w, y)
+        return w, fields, (misfit @ misfit + w @ w) / 2, slope @ root
 
     def chain() -> list[np.ndarray]:
-        now, fields = (
-            state(best.x @ axes + random.standard_normal(len(MODES)) / precisions**0.5),
-            [],
-        )
-        for _ in range(STEPS):
-            stride = random.uniform(0.15, 0.6) / precisions**0.5
-            proposed = state(
-                np.sqrt(1 - stride**2) * now[0] + stride * random.standard_normal(len(MODES))
-            )
-            now = proposed if np.log(random.random()) < proposed[2] - now[2] else now
-            fields.append(now[1])
-        return fields[STEPS // 10 :: THINNED]
+        now, stride, found = state(best.x + root @ random.standard_normal(len(root))), 0.02, []
+        for draw in range(WARMUP + DRAWS):
+            new, speed = now, random.standard_normal(len(root))
+            energy, step = now[2] + speed @ speed / 2, stride * random.uniform(0.5, 1.5)
+            for _ in range(LEAPS):
+                speed = speed - step / 2 * new[3]
+                new = state(new[0] + step * root @ speed)
+                speed = speed - step / 2 * new[3]
+                if (gain := energy - new[2] - speed @ speed / 2) < -500:  # it has diverged
+                    break
+            now = new if np.log(random.random()) < gain else now
+            stride *= np.exp(0.2 * (draw < WARMUP) * (np.exp(min(gain, 0)) - 0.75))
+            found.append(now[1])
+        return found[WARMUP:]
 
     return np.array([chain() for _ in range(CHAINS)])
 
@@ -70,18 +84,15 @@ def moments(fields: np.ndarray) -> np.ndarray:
 def main() -> None:
     task = ct.problem("darcy", GRID)
     data, truths = task.sample(20_000), task.sample(CASES, seed=100)
-    found = {"truth": as_logs(truths), "sides": (0, *SIDES), "model": [], "mcmc": []}
-    found |= {"r_hat": [], "mcmc seconds": [], "solves": CHAINS * STEPS}
-    found["model"].append([moments(as_logs(data))] * CASES)
-    for side in SIDES:
-        began, recipe = time.process_time(), ct.Recipe(effort=1 if side == SIDES[-1] else 0.4)
-        cond = readings(data, side, NOISE)
-        model = ct.fit(data, task.residual, cond=cond, recipe=recipe, progress=False)
-        trained, observed = time.process_time(), readings(truths, side, NOISE, seed=100)
-        drawn = [model.sample(1000, cond=y, seed=0) for y in observed]
-        found["sampling seconds"] = (time.process_time() - trained) / CASES
-        found["training seconds"] = trained - began
-        found["model"].append([moments(as_logs(x)) for x in drawn])
+    observed, began = readings(truths, SIDE, NOISE, seed=100), time.process_time()
+    model = ct.fit(data, task.residual, cond=readings(data, SIDE, NOISE), progress=False)
+    trained = time.process_time()
+    drawn = [model.sample(1000, cond=y, seed=0) for y in observed]
+    found = {"sampling seconds": (time.process_time() - trained) / CASES}
+    found |= {"training seconds": trained - began, "solves": CHAINS * (WARMUP + DRAWS) * LEAPS}
+    found |= {"truth": as_logs(truths), "prior": moments(as_logs(data))}
+    found |= {"model": [moments(as_logs(x)) for x in drawn]}
+    found |= {"mcmc": [], "r_hat": [], "mcmc seconds": []}
     for case, y in enumerate(observed):
         began, chains = time.process_time(), mcmc(y, np.random.default_rng(case))
         found["mcmc seconds"].append(time.process_time() - began)

@@ -6,7 +6,7 @@
 import copy
 import math
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 
 import torch
@@ -56,13 +56,15 @@ class DistilledFlow(Method, name="distillation"):
         out: Tensor = self.net(inward, t, cond)
         return SIGMA_DATA * c_in(level) * (SIGMA_DATA * inward + level * out)
 
-    def sensed(self, u: Tensor, cond: Tensor | None, noisy: Tensor, t: Tensor | None) -> Tensor:
-        """With sensors that may be anywhere, the last layer is kriging's."""
-        kriging = getattr(getattr(self.net, "shapes", None), "kriging", None)
-        return kriging.blended(u, cond, noisy, t) if kriging else u
-
-    def denoised(self, x: Tensor, t: Tensor, cond: Tensor | None) -> Tensor:
-        return self.sensed(self.guess(x, t, cond), cond, x, t)
+    def denoised(
+        self, x: Tensor, t: Tensor, cond: Tensor | None, z: Tensor | None = None
+    ) -> Tensor:
+        """With sensors that may be anywhere, kriging goes `around` the network."""
+        guess = partial(self.guess, x, t)
+        if not (kriging := getattr(getattr(self.net, "shapes", None), "kriging", None)):
+            return guess(cond)
+        out: Tensor = kriging.around(guess, cond, *((x, t) if z is None else (z, None)))
+        return out
 
     def integrated(self, z: Tensor, cond: Tensor | None, steps: int) -> Tensor:
         """The end of the flow from the noise `z`, in `steps` evaluations."""
@@ -88,8 +90,8 @@ class DistilledFlow(Method, name="distillation"):
 
     def jump(self, z: Tensor, cond: Tensor | None) -> Tensor:
         """The student's answer, before it is refined."""
-        u = self.guess(z * math.hypot(START, SIGMA_DATA), z.new_full((len(z),), START), cond)
-        return self.sensed(u, cond, z, None)
+        x, t = z * math.hypot(START, SIGMA_DATA), z.new_full((len(z),), START)
+        return self.denoised(x, t, cond, z)
 
     def refined(self, u: Tensor, cond: Tensor | None) -> Tensor:
         """A network without a refiner has nothing to add."""
