@@ -11,7 +11,7 @@ WITH_QUARTO := $(if $(shell command -v quarto),,micromamba run -p $(CURDIR)/$(QU
 RUN_NOTEBOOKS := OMP_NUM_THREADS=1 .venv/bin/nbdev-test --n-workers 2
 
 .PHONY: demo test lint exported export outputs twins from-twins lab site-tools site browser
-.PHONY: paper results fields rough mixed rivals inference bench gpu
+.PHONY: paper results fields rough sensors mixed rivals inference bench gpu
 
 $(ENV): requirements-dev.txt settings.ini pyproject.toml
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv
@@ -116,6 +116,13 @@ rough: $(ENV)
 	python benchmarks/rough.py $$field --without physics || exit; done
 	for field in rocks eddies; do python benchmarks/rough.py $$field --variant inverted || exit; done
 	for way in sampled consistency; do python benchmarks/rough.py shocks --variant $$way || exit; done
+
+sensors: $(ENV)
+	python benchmarks/rough.py rocks --seed 2
+	python benchmarks/sensors.py guided --seed 2
+	for seed in 0 1; do python benchmarks/sensors.py sparse --seed $$seed || exit; done
+	python benchmarks/sensors.py sparse --no-physics
+	python benchmarks/sensors.py dense
 
 SCORE = python benchmarks/mixed.py --folder $(FOLDER)
 

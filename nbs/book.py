@@ -142,6 +142,21 @@ def readings(x: Array, side: int, noise: float, seed: int = 0) -> Array:
     return exact + noise * np.random.default_rng(seed).standard_normal(exact.shape)
 
 
+NOISE = 2e-4  # of the sensors in the two-phase rocks
+
+
+def with_sensors(x: Tensor, count: Tensor | int) -> Tensor:
+    """The noisy pressure at `count` random nodes of each field, and NaN at the others."""
+    p = x[:, :1]
+    turn = torch.rand(p.shape).flatten(1).argsort().view_as(p)
+    return (p + NOISE * torch.randn_like(p)).where(turn < count, torch.nan)
+
+
+def some_pressures(x: Tensor) -> Tensor:
+    """A random share of them, up to a tenth."""
+    return with_sensors(x, torch.randint(x[0, 0].numel() // 10 + 1, (len(x), 1, 1, 1)))
+
+
 def interval(samples: Array) -> Array:
     """The ends of the central 90% at each node; Weibull's rule is unbiased for few samples."""
     return np.quantile(samples, [0.05, 0.95], axis=0, method="weibull")

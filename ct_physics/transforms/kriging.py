@@ -37,7 +37,8 @@ class Kriging(Transform, name="kriging"):
     def fit(cls, u: Tensor, x: Tensor, cond: Tensor, copies: Tensor | None) -> Self:
         """For fields `x`, `(N, channels, nodes)`, that the network sees as `u`, `(N, D)`."""
         modes = channel_modes(u - (centre := u.mean(0)), min(MODES, len(u) // 8), copies)[0]
-        modes = modes / modes.norm(dim=1, keepdim=True)
+        sizes = modes.norm(dim=1, keepdim=True)
+        modes = (modes / sizes)[sizes[:, 0] > 3e-3 * sizes[:1, 0]]  # float32 would lose the others
         a = ((u - centre) @ modes.T).double()
         z = (x - x.mean((0, 2), keepdim=True)) / x.std((0, 2), keepdim=True).clamp_min(1e-300)
         inputs, found = design_matrix(z.movedim(1, 2).flatten(0, 1)), []
