@@ -86,7 +86,7 @@ class Kriging(Transform, name="kriging"):
         axes = axes.view(-1, r, r)
 
         def times(gains: Tensor, v: Tensor) -> Tensor:
-            return ((v[:, None] @ axes * gains[:, None]) @ axes.mT)[:, 0]
+            return torch.bmm(v[:, None] @ axes * gains[:, None], axes.mT)[:, 0]
 
         if t is None:
             level, gaussian = 0 * sure, mean + times(sure.rsqrt(), x @ self.modes.T)
