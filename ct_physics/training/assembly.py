@@ -94,12 +94,16 @@ def sensed(rows: Rows) -> bool:
     return isinstance(layout, Readings) and layout.event[1:][-len(grid) :] == grid
 
 
-def kriged(rows: Rows, recipe: Recipe, logs: Logarithm, spectrum: Spectrum) -> Kriging:
+def kriged(
+    rows: Rows, recipe: Recipe, logs: Logarithm, spectrum: Spectrum, values: Values
+) -> Kriging:
     """A sensor may read a positive channel or its logarithm."""
     some, split = rows[some_rows(rows.x, min(4000, 2**24 // rows.x.shape[1]))], rows.space.split
-    u = Chain((logs, spectrum)).encode(some.x, Context.of(some.x)).flatten(1)
+    u = Chain((logs, spectrum)).encode(some.x, Context.of(some.x))
     x = torch.cat([split(some.x), split(logs.encode(some.x))[:, list(logs.positive)]], 1)
-    return Kriging.fit(u, x, cast(Tensor, some.cond), copies_of(some, recipe))
+    return Kriging.fit(
+        split(u), x, cast(Tensor, some.cond), values.continuous, copies_of(some, recipe)
+    )
 
 
 @seeded(0, torch.device("cpu"))
@@ -164,7 +168,7 @@ def assembled(
         spectrum, hints = flattened(rows, recipe, logs, values)
         steps = (spectrum,)
         if sensed(rows):
-            hints["kriging"] = kriged(rows, recipe, logs, spectrum)
+            hints["kriging"] = kriged(rows, recipe, logs, spectrum, values)
             cond_transform = Chain((hints["kriging"],))
     else:
         found_here = tabled(rows, recipe, logs, view_of(recipe), constraint is None, unchosen)

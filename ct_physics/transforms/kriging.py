@@ -4,7 +4,7 @@
 
 # %% ../../nbs/4_fields/23_kriging.ipynb #50f302c2
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -14,10 +14,28 @@ from ..priors.base import Context
 from ..spaces.rows import listed
 from .base import Transform
 from .components import channel_modes
+from .frames import principal_axes
 from .latents import design_matrix, regression
 
 # %% ../../nbs/4_fields/23_kriging.ipynb #d776a548
 MODES = 64
+
+
+def leading_modes(u: Tensor, copies: Tensor | None) -> Tensor:
+    """Orthonormal and uncorrelated. Each channel brings its own, so that it can move alone."""
+    most = max(1, min(MODES, len(u) // 8) // u.shape[1])
+    modes = torch.block_diag(*(channel_modes(v, most, copies)[0] for v in u.unbind(1)))
+    modes = modes / modes.norm(dim=1, keepdim=True)
+    variances, axes = principal_axes(u.flatten(1) @ modes.T)
+    return axes[variances > 1e-5 * variances[0]] @ modes  # float32 would lose the others
+
+
+def line_to(levels: Tensor, y: Tensor) -> Tensor:
+    """The slope and offset from the readings `y`, or zeros if they leave any doubt."""
+    both = torch.stack([y, levels.to(y)])
+    (spread, product), (_, variance) = both.cov()
+    line = torch.stack([slope := product / spread, both[1].mean() - slope * y.mean()])
+    return line.where(slope * product > 0.99 * variance, 0.0)
 
 
 class Kriging(Transform, name="kriging"):
@@ -31,15 +49,14 @@ class Kriging(Transform, name="kriging"):
     loadings: Tensor  # (channels * nodes, r)
     noise: Tensor  # (channels, 1): its variance
     rest: Tensor  # (channels, nodes): the variance that the modes leave out
+    lines: Tensor  # (channels, the field's, 2): from a reading to the level that it shows
     limits: Tensor  # the most of each of `extremes` that fresh readings may have
 
     @classmethod
-    def fit(cls, u: Tensor, x: Tensor, cond: Tensor, copies: Tensor | None) -> Self:
-        """For fields `x`, `(N, channels, nodes)`, that the network sees as `u`, `(N, D)`."""
-        modes = channel_modes(u - (centre := u.mean(0)), min(MODES, len(u) // 8), copies)[0]
-        sizes = modes.norm(dim=1, keepdim=True)
-        modes = (modes / sizes)[sizes[:, 0] > 3e-3 * sizes[:1, 0]]  # float32 would lose the others
-        a = ((u - centre) @ modes.T).double()
+    def fit(cls, u: Tensor, x: Tensor, cond: Tensor, smooth: list[bool], copies: Any) -> Self:
+        """For fields `x` that the network sees as `u`, both `(N, channels, nodes)`."""
+        centre, modes = u.mean(0).flatten(), leading_modes(u - u.mean(0), copies)
+        a = ((u.flatten(1) - centre) @ modes.T).double()
         z = (x - x.mean((0, 2), keepdim=True)) / x.std((0, 2), keepdim=True).clamp_min(1e-300)
         inputs, found = design_matrix(z.movedim(1, 2).flatten(0, 1)), []
         for y, seen in cond.view(len(x), 2, -1, x.shape[2]).permute(2, 1, 0, 3).flatten(2):
@@ -51,9 +68,11 @@ class Kriging(Transform, name="kriging"):
             rest = (varying - a @ loadings).square().mean(0) + 1e-6 * varying.var()
             scale = (total := noise + rest.mean()).where(total > 0, 1.0).sqrt()[None]
             errors = (noise / scale**2).clamp_min(1e-6), rest / scale**2
+            lines = torch.stack([line_to(v.flatten()[seen], y[seen]) for v in u.unbind(1)])
+            errors += (lines * ~torch.tensor(smooth)[:, None],)
             found.append((exact.mean(0), scale, (loadings.T / scale).float(), *errors))
-        usual, scale, loadings, noise, rest = map(torch.stack, zip(*found, strict=True))
-        errors = noise.float(), rest.float()
+        usual, scale, loadings, noise, rest, lines = map(torch.stack, zip(*found, strict=True))
+        errors = noise.float(), rest.float(), lines
         parts = centre, modes, a.var(0).float(), usual, scale, loadings.flatten(0, 1), *errors
         return cls(*parts, farthest(cls(*parts, centre).extremes(cond.flatten(1))))
 
@@ -69,8 +88,16 @@ class Kriging(Transform, name="kriging"):
         pull = ((weights * y.flatten(1)) @ self.loadings).double()
         mean = ((pull[:, None] @ axes / sure[:, None]) @ axes.mT)[:, 0].float()
         missed = (y.flatten(1) - mean @ self.loadings.T) * seen.flatten(1)
-        maps = mean @ self.modes, missed / 2, seen.flatten(1)
+        raw = x.reshape(len(x), 2, *self.usual.shape).to(self.lines)
+        levels = torch.einsum("jck,nkjp->ncp", self.lines, raw * raw[:, 1:]).flatten(1)
+        shown = self.shown(seen)
+        field = (levels / shown).float().where(shown > 0, mean @ self.modes)
+        maps = field, missed / 2, seen.flatten(1)
         return torch.cat([*maps, mean, sure.float(), axes.flatten(1).float()], 1)
+
+    def shown(self, seen: Tensor) -> Tensor:
+        """How many readings show each entry's level, `(N, D)`."""
+        return (self.lines[..., 0].ne(0).T.to(seen) @ seen).flatten(1)
 
     def standard(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The readings less their mean, in units of `scale`, and their mask."""
@@ -82,7 +109,9 @@ class Kriging(Transform, name="kriging"):
     ) -> Tensor:
         """`network(cond)` denoises `x` from the levels `t`, or without them samples from it."""
         r, x = len(self.modes), x.flatten(1)
-        _, maps, mean, sure, axes = cond.split([x.shape[1], 2 * self.usual.numel(), r, r, r * r], 1)
+        field, maps, mean, sure, axes = cond.split(
+            [x.shape[1], 2 * self.usual.numel(), r, r, r * r], 1
+        )
         axes = axes.view(-1, r, r)
 
         def times(gains: Tensor, v: Tensor) -> Tensor:
@@ -93,10 +122,12 @@ class Kriging(Transform, name="kriging"):
         else:
             level, given = t[:, None] ** -2, (x - self.centre) @ self.modes.T
             gaussian = mean + times(level / (sure + level), given - mean)
-        u = network(torch.cat([gaussian @ self.modes, maps], 1))
-        gap = gaussian - (u.flatten(1) - self.centre) @ self.modes.T
+        known = self.shown(maps.view(len(x), 2, *self.usual.shape)[:, 1]) > 0
+        u = network(torch.cat([field.where(known, gaussian @ self.modes), maps], 1))
+        shape, u = u.shape, field.where(known, u.flatten(1))
+        gap = gaussian - (u - self.centre) @ self.modes.T
         step = times(1 / (sure + level), times(sure, gap) - gap / self.variances)
-        return u + (step @ self.modes).view_as(u)
+        return u.where(known, u + step @ self.modes).view(shape)
 
     def extremes(self, x: Tensor) -> Tensor:
         """For each channel: the percentage of nodes read, and the size of the readings."""
