@@ -11,7 +11,7 @@ from ct_physics.training.runs import Fitting
 
 NODES, NOISE = 32, 0.05
 SHAPES = np.cos(np.outer(range(8), np.linspace(0, np.pi, NODES))) / np.arange(1, 9)[:, None]
-SMALL = ct.Recipe(effort=0.06, width=16, depth=1)
+SMALL = ct.Recipe(effort=0.28, width=16, depth=1)
 
 
 def fields(rows, seed=0):
@@ -78,8 +78,8 @@ def test_gaps_may_be_held_in_any_way(model):
 @pytest.mark.parametrize(
     ("y", "message"),
     [
-        (1000 * read_at([4]), "standard deviations from the mean.*extrapolate"),
-        (read_at(slice(None)), "readings at 100% of the nodes.*extrapolate"),
+        (1000 * read_at([4]), "standard deviations off.*extrapolate"),
+        (read_at(slice(None)), "readings at 100% of its nodes.*extrapolate"),
         (np.nan_to_num(read_at([4]), nan=np.inf), "write NaN"),
         (np.zeros(7), r"shape \(7,\); give one of \(1, 32\)"),
     ],
@@ -96,6 +96,22 @@ def test_a_channel_that_was_never_read_is_refused():
     assert np.isfinite(untrained.sample(200, cond=y)).all()
     with pytest.raises(ValueError, match="channel 1 has readings"):
         untrained.sample(1, cond=np.concatenate([read_at([3]), read_at([3])]))
+
+
+def test_far_fewer_readings_than_in_training_are_refused():
+    untrained = Fitting(fields(200), cond=lambda x: x.where(torch.rand_like(x) < 0.9, torch.nan))
+    with pytest.raises(ValueError, match=r"no reading at 96\.9% of its entries"):
+        untrained.model().sample(1, cond=read_at([3]))
+
+
+@pytest.mark.parametrize(("noise", "copied"), [(0, True), (0.02, True), (0.5, False)])
+def test_a_level_that_a_sensor_shows_beyond_doubt_is_kept(noise, copied):
+    def probe(x):
+        return (x + noise * torch.randn_like(x)).where(torch.rand_like(x) < 0.3, torch.nan)
+
+    y = probe(true := torch.tensor(fields(300)).sign())
+    new = Fitting(true, cond=y).model().sample(300, cond=y, seed=0)
+    assert (new == true)[y.isfinite()].all() == copied
 
 
 @settings(max_examples=5, deadline=None)

@@ -130,22 +130,23 @@ class Kriging(Transform, name="kriging"):
         return u.where(known, u + step @ self.modes).view(shape)
 
     def extremes(self, x: Tensor) -> Tensor:
-        """For each channel: the percentage of nodes read, and the size of the readings."""
+        """How much of each channel is read, how large its readings are, and how much is unread."""
         y, seen = self.standard(x)
-        prior = (
-            (self.loadings.square() @ self.variances).view_as(self.rest) + self.rest + self.noise
-        )
+        explained = (self.loadings.square() @ self.variances).view_as(self.rest)
+        prior = explained + self.rest + self.noise
         size = ((y.square() / prior).sum(2) / seen.sum(2).clamp_min(1)).sqrt()
-        return torch.cat([100 * seen.mean(2), size], 1)
+        read = 100 * seen.mean(2)
+        return torch.cat([read, size, 100 - read.mean(1, keepdim=True)], 1)
 
     def objection(self, x: Tensor) -> str:
         found, count = self.extremes(x), len(self.usual)
         if not (far := found > self.limits).any():
             return ""
         row, j = far.nonzero()[0].tolist()
-        said = "has readings at {:.3g}% of the nodes", "is {:.3g} standard deviations from the mean"
+        kinds = "has readings at {:.3g}% of its nodes", "is {:.3g} standard deviations off"
+        said = [f"channel {c} {kind}" for kind in kinds for c in range(count)]
+        what = [*said, "it has no reading at {:.3g}% of its entries"][j].format(found[row, j])
         return (
-            f"In {listed(far.any(1).nonzero()[:, 0])}, cond is unlike any in training: channel "
-            f"{j % count} {said[j // count].format(found[row, j])}, and the model knows at most "
-            f"{self.limits[j]:.3g}."
+            f"In {listed(far.any(1).nonzero()[:, 0])}, cond is unlike any in training: {what}, "
+            f"and the model knows at most {self.limits[j]:.3g}."
         )
