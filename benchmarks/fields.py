@@ -102,17 +102,26 @@ def as_logs(x: np.ndarray) -> np.ndarray:
     return np.stack([x[:, 0], np.log(x[:, 1])], 1)[..., ::2, ::2]
 
 
+NOISE = 0.005
+
+
+def simulated(x: torch.Tensor) -> torch.Tensor:
+    exact = torch.from_numpy(readings(x.numpy(), 6, 0))
+    return exact + NOISE * torch.randn_like(exact)
+
+
 def inverse(seed: int) -> list[dict[str, object]]:
     task, rows = ct.problem("darcy"), []
     data, truths = task.sample(ROWS), task.sample(200, UNSEEN)
-    for noise in (0.01, 0.005):
-        model, cost = timed_fit(data, task.residual, cond=readings(data, 6, noise), seed=seed)
-        cases = enumerate(readings(truths, 6, noise, UNSEEN))
+    for fresh in (True, False):
+        cond = simulated if fresh else readings(data, 6, NOISE)
+        model, cost = timed_fit(data, task.residual, cond=cond, seed=seed)
+        cases = enumerate(readings(truths, 6, NOISE, UNSEEN))
         drawn = (as_logs(model.sample(200, cond=y, seed=case)) for case, y in cases)
         scores = calibration(drawn, as_logs(truths), as_logs(data[:2000]))
         for index, channel in enumerate(["p", "ln K"]):
             found = {name: values[index] for name, values in scores.items()}
-            rows.append({"noise": noise, "channel": channel} | found | cost)
+            rows.append({"noise": "fresh" if fresh else "fixed", "channel": channel} | found | cost)
     return rows
 
 

@@ -24,7 +24,7 @@ from ct_physics.training.runs import Fitting
 
 RESULTS = Path(__file__).parent.parent / "nbs" / "results" / "sensors"
 KEPT, CASES, DRAWS, STEPS = user_cache_path("ct_physics") / "rough", 200, 19, 100
-TASK = ct.problem("rocks")
+TASK = ct.problem("rocks", grid=32)
 
 
 def forward(x: Tensor) -> Tensor:
