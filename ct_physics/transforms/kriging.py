@@ -4,6 +4,7 @@
 
 # %% ../../nbs/4_fields/23_kriging.ipynb #50f302c2
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import torch
@@ -27,7 +28,7 @@ def leading_modes(u: Tensor, copies: Tensor | None) -> Tensor:
     modes = torch.block_diag(*(channel_modes(v, most, copies)[0] for v in u.unbind(1)))
     modes = modes / modes.norm(dim=1, keepdim=True)
     variances, axes = principal_axes(u.flatten(1) @ modes.T)
-    return axes[variances > 1e-5 * variances[0]] @ modes  # float32 would lose the others
+    return axes[variances > 1e-5 * variances[0]].mm(modes)  # float32 would lose the others
 
 
 def line_to(levels: Tensor, y: Tensor) -> Tensor:
@@ -67,14 +68,14 @@ class Kriging(Transform, name="kriging"):
             loadings = regression(a, varying := exact - exact.mean(0))
             rest = (varying - a @ loadings).square().mean(0) + 1e-6 * varying.var()
             scale = (total := noise + rest.mean()).where(total > 0, 1.0).sqrt()[None]
-            errors = (noise / scale**2).clamp_min(1e-6), rest / scale**2
+            noise, rest = (noise / scale**2).clamp_min(1e-6), rest / scale**2
             lines = torch.stack([line_to(v.flatten()[seen], y[seen]) for v in u.unbind(1)])
-            errors += (lines * ~torch.tensor(smooth)[:, None],)
-            found.append((exact.mean(0), scale, (loadings.T / scale).float(), *errors))
+            lines = lines * ~torch.tensor(smooth)[:, None]
+            found.append((exact.mean(0), scale, loadings.T / scale, noise, rest, lines))
         usual, scale, loadings, noise, rest, lines = map(torch.stack, zip(*found, strict=True))
-        errors = noise.float(), rest.float(), lines
-        parts = centre, modes, a.var(0).float(), usual, scale, loadings.flatten(0, 1), *errors
-        return cls(*parts, farthest(cls(*parts, centre).extremes(cond.flatten(1))))
+        sensors = usual, scale, loadings.flatten(0, 1).float(), noise.float(), rest.float(), lines
+        unlimited = cls(centre, modes, a.var(0).float(), *sensors, torch.tensor(torch.inf))
+        return replace(unlimited, limits=farthest(unlimited.extremes(cond.flatten(1))))
 
     def encode(self, x: Tensor, context: Context | None = None) -> Tensor:
         if len(x) > 1 and (x == x[:1]).all():
@@ -127,7 +128,7 @@ class Kriging(Transform, name="kriging"):
         shape, u = u.shape, field.where(known, u.flatten(1))
         gap = gaussian - (u - self.centre) @ self.modes.T
         step = times(1 / (sure + level), times(sure, gap) - gap / self.variances)
-        return u.where(known, u + step @ self.modes).view(shape)
+        return torch.where(known, u, u + step @ self.modes).view(shape)
 
     def extremes(self, x: Tensor) -> Tensor:
         """How much of each channel is read, how large its readings are, and how much is unread."""
