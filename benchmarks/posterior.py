@@ -1,6 +1,8 @@
 """On a small grid, compare the posterior for 36 sensors with that of Hamiltonian Monte Carlo."""
 
 import time
+from collections.abc import Iterator
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +17,7 @@ from ct_physics.problems.darcy import Darcy, mean_pressure, permeability_modes
 
 RESULT = Path(__file__).parent.parent / "nbs" / "results" / "fields" / "posterior.npz"
 GRID, NOISE, SIDE, CASES = 20, 0.005, 6, 3
-CHAINS, WARMUP, DRAWS, LEAPS = 4, 60, 300, 20
+CHAINS, WARMUP, DRAWS, LEAPS, AGREED = 4, 60, 100, 50, 1.03
 SOLVER, MODES = Darcy(GRID), permeability_modes(GRID)
 NODES = torch.eye(GRID**2, dtype=torch.float64).view(-1, 1, GRID, GRID)
 MEAN = mean_pressure(NODES[:, 0]).numpy()
@@ -39,7 +41,7 @@ def solved(weights: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, 
 
 
 def mcmc(y: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """The mass is the curvature at the mode. Returns `(chains, draws, 2, n, n)`."""
+    """Runs until the chains agree, `(chains, draws, 2, n, n)`. The mass is the mode's curvature."""
     best = least_squares(lambda w: np.append(solved(w, y)[1], w), np.zeros(len(MODES)))
     precisions, axes = np.linalg.eigh(best.jac.T @ best.jac)
     root = axes / precisions**0.5
@@ -48,9 +50,9 @@ def mcmc(y: np.ndarray, random: np.random.Generator) -> np.ndarray:
         fields, misfit, slope = solved(w, y)
         return w, fields, (misfit @ misfit + w @ w) / 2, slope @ root
 
-    def chain() -> list[np.ndarray]:
-        now, stride, found = state(best.x + root @ random.standard_normal(len(root))), 0.02, []
-        for draw in range(WARMUP + DRAWS):
+    def chain() -> Iterator[np.ndarray]:
+        now, stride = state(best.x + root @ random.standard_normal(len(root))), 0.02
+        for draw in count():
             new, speed = now, random.standard_normal(len(root))
             energy, step = now[2] + speed @ speed / 2, stride * random.uniform(0.5, 1.5)
             for _ in range(LEAPS):
@@ -61,10 +63,12 @@ def mcmc(y: np.ndarray, random: np.random.Generator) -> np.ndarray:
                     break
             now = new if np.log(random.random()) < gain else now
             stride *= np.exp(0.2 * (draw < WARMUP) * (np.exp(min(gain, 0)) - 0.75))
-            found.append(now[1])
-        return found[WARMUP:]
+            yield now[1]
 
-    return np.array([chain() for _ in range(CHAINS)])
+    chains, found = [islice(chain(), WARMUP, None) for _ in range(CHAINS)], []
+    while not found or r_hat(np.hstack(found)) > AGREED:
+        found.append([[*islice(each, DRAWS)] for each in chains])
+    return np.hstack(found)
 
 
 def r_hat(chains: np.ndarray) -> float:
@@ -89,7 +93,7 @@ def main() -> None:
     trained = time.process_time()
     drawn = [model.sample(1000, cond=y, seed=0) for y in observed]
     found = {"sampling seconds": (time.process_time() - trained) / CASES}
-    found |= {"training seconds": trained - began, "solves": CHAINS * (WARMUP + DRAWS) * LEAPS}
+    found |= {"training seconds": trained - began, "solves": []}
     found |= {"truth": as_logs(truths), "prior": moments(as_logs(data))}
     found |= {"model": [moments(as_logs(x)) for x in drawn]}
     found |= {"mcmc": [], "r_hat": [], "mcmc seconds": []}
@@ -97,6 +101,7 @@ def main() -> None:
         began, chains = time.process_time(), mcmc(y, np.random.default_rng(case))
         found["mcmc seconds"].append(time.process_time() - began)
         found["mcmc"].append(moments(np.concatenate(chains)))
+        found["solves"].append(CHAINS * (WARMUP + chains.shape[1]) * LEAPS)
         found["r_hat"].append(r_hat(chains))
         print(f"case {case}: R-hat {found['r_hat'][-1]:.3f}", flush=True)
     np.savez_compressed(RESULT, **{name: np.float32(value) for name, value in found.items()})

@@ -52,6 +52,16 @@ def test_any_layout_gets_its_posterior(model, nodes):
     assert_near_the_posterior(model.sample(1000, cond=(y := read_at(nodes)), seed=0), y)
 
 
+def test_readings_on_a_line_need_no_channel_axis():
+    data = fields(200)[..., ::2]
+    y, recipe = sensors(torch.from_numpy(data)).numpy(), ct.Recipe(effort=0.01, width=4, depth=1)
+    models = [ct.fit(data, cond=v, recipe=recipe, progress=False) for v in (y, y[:, 0])]
+    new = [m.sample(200, cond=v, seed=0) for m, v in zip(models, (y, y[:, 0]), strict=True)]
+    assert np.allclose(*new, atol=1e-4)
+    with pytest.raises(ValueError, match="channel 0"):
+        models[1].sample(1, cond=100 + y[np.isfinite(y).sum((1, 2)).argmax(), 0])
+
+
 def test_each_row_may_have_its_own_layout(model):
     each = read_at([3]), read_at([8, 20, 28], 2)
     new = model.sample(2000, cond=np.stack(each * 1000), seed=0)

@@ -56,6 +56,14 @@ def test_format_2_still_opens(name):
     assert np.allclose(found, np.load(FIXTURES / f"format2-{name}.npy"), atol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["mixture", "kriging"])
+def test_format_2_of_a_posterior_still_opens(name):
+    readings = np.where(np.arange(16) % 4, np.nan, beam()[0][0, 0])
+    model = ct.load(FIXTURES / f"format2-{name}.safetensors", device="cpu")
+    found = model.sample(9, cond=readings if name == "kriging" else [0.3, 0.5], seed=0)
+    assert np.allclose(found, np.load(FIXTURES / f"format2-{name}.npy"), atol=1e-4)
+
+
 def test_format_2_of_a_mixed_table_still_opens():
     model = ct.load(FIXTURES / "format2-mixed.safetensors", device="cpu")
     new = model.sample(6, cond="east", project=False, seed=0)

@@ -63,7 +63,7 @@ class Generator(Piece, name="generator"):
         (first := self.cond_transform.steps[0]).check(flat)
         if not extrapolate:
             flat = flat[:1] if n and not c.stride(0) else flat  # one condition for all
-            found = (self.support or first).objection(flat)
+            found = first.objection(flat) or (self.support.objection(flat) if self.support else "")
             if found := found or beyond(flat, limits.reshape(2, -1), layout):
                 raise ValueError(f"{found} Pass extrapolate=True to sample there all the same.")
         return c

@@ -31,6 +31,9 @@ def condition_limits(cond: Tensor) -> Tensor:
 
 
 # %% ../../nbs/6_fitting/07_support.ipynb #3cd637da
+MOST_GIVEN = 32  # entries of a condition that is cut into cells
+
+
 class Support(Piece, name="support"):
     columns: tuple[int, ...]
     units: Tensor  # (2, columns): their centres and spreads
@@ -40,7 +43,8 @@ class Support(Piece, name="support"):
 
     @classmethod
     def fit(cls, c: Tensor, layout: Layout) -> Self | None:
-        smooth = sorted(set(range(c.shape[1] * (c.shape[1] <= 32))) - {*layout.gaps, *layout.codes})
+        size = c.shape[1] if c.shape[1] <= MOST_GIVEN else 0
+        smooth = sorted(set(range(size)) - {*layout.gaps, *layout.codes})
         if not (columns := tuple(j for j in smooth if len(c[:, j].unique()) > MOST_LEVELS)):
             return None
         c = c[some_rows(c, 100_000)][:, columns]

@@ -17,7 +17,7 @@ from ..arguments import flag, indices, whole_number
 from ..pieces import Piece, setting
 from ..randomness import some_rows
 from ..transforms.base import centre_and_spread, standardised
-from .containers import as_numbers
+from .containers import as_numbers, columns_of
 from .layouts import Layout, is_complex
 from .mixed import mixed_layout
 from .readings import Readings
@@ -165,12 +165,15 @@ def read_space(
     axes: int | None = None,
     kinds: Mapping[str, str] | None = None,
     origin: int | None = None,
+    grid: tuple[int, ...] = (),
 ) -> tuple[Tensor, Space]:
     """The user's `values` as finite numbers, `(N, *event)`, and their space."""
-    if not axes and (layout := mixed_layout(name, values, kinds, origin)):
+    # Readings along the data's `grid` would pass for a table with gaps.
+    along = grid and getattr(values, "shape", ())[1:] == grid and not columns_of(values)
+    layout: Layout | None = Readings.fit(values) if along else None
+    layout = layout or (None if axes else mixed_layout(name, values, kinds, origin))
+    if layout := layout or (Readings.fit(values) if name == "cond" and not along else None):
         return layout.read(name, values), Table(layout)
-    if name == "cond" and (readings := Readings.fit(values)):
-        return readings.read(name, values), Table(readings)
     x = torch.atleast_1d(as_numbers(name, stacked(values), name != "cond", None))
     space = infer_space(values, x, axes)
     return space.layout.covered(x), space

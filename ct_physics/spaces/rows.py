@@ -129,7 +129,8 @@ def read_rows(
     x, space = read_space("data", data, axes, kinds)
     observe, cond = partial(observed, cond, space) if callable(cond) else None, once(cond, space, x)
     origin = getattr(space.layout, "origin", 0) or None  # all times count from the same one
-    c, cond_space = (None, None) if cond is None else read_space("cond", cond, None, kinds, origin)
+    known = kinds, origin, space.grid
+    c, cond_space = (None, None) if cond is None else read_space("cond", cond, None, *known)
     if len(x) < MIN_ROWS:
         raise ValueError(
             f"data has shape {tuple(x.shape)}, but needs at least {MIN_ROWS} rows, one example "

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..arguments import warn
+from ..models.support import MOST_GIVEN
 from ..priors.base import Cells, Context, Gaussian, Prior
 from ..priors.choices import Choices, Given
 from ..priors.partition import partition
@@ -42,9 +43,6 @@ def columns_for(rows: Rows, recipe: Recipe, choose: bool) -> tuple[Columns, bool
 
 
 # %% ../../nbs/6_fitting/12_tables.ipynb #14068d05
-MOST_GIVEN = 32
-
-
 def given_of(columns: Columns, c: Tensor, smooth: int) -> Given:
     return Given(columns, *centre_and_spread(columns.bent(c[:, columns.free])), smooth)
 
