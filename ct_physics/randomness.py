@@ -41,6 +41,11 @@ def some_rows(x: Tensor, most: int) -> Tensor:
     return torch.randperm(len(x), generator=torch.Generator().manual_seed(0))[:most].to(x.device)
 
 
+def enough_rows(x: Tensor) -> Tensor:
+    """The numbers of as many rows as any statistic needs, in order."""
+    return some_rows(x, 2**17).sort().values
+
+
 def so_many_rows(x: Tensor, count: int) -> Tensor:
     """`some_rows`, repeated until there are `count`."""
     return some_rows(x, count).repeat(-(-count // len(x)))[:count]

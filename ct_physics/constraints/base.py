@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ..randomness import mismatched, noise_like, pick
+from ..training.devices import made_on
 
 # %% ../../nbs/3_tables/09_constraints.ipynb #65d0d28e
 type Residual = Callable[..., Tensor | Mapping[str, Tensor]]
@@ -47,18 +48,23 @@ class Constraint:
     grid: tuple[int, ...] = ()  # the last axes of `event`, for fields
     dtype: torch.dtype = torch.float64
     conditional: bool = True  # whether the residual is given the condition
+    device: torch.device | None = None  # where it runs, if not where the rows are
+
+    def raw(self, x: Tensor, cond: Tensor | None) -> Mapping[str, Tensor]:
+        """What the residual returns, by name."""
+        rows, device = [x.reshape(len(x), *self.event)], self.device or x.device
+        rows += [cond] if cond is not None and self.conditional else []
+        with made_on(device):
+            return as_named(self.residual(*(v.to(device, self.dtype, copy=True) for v in rows)))
 
     def named(self, x: Tensor, cond: Tensor | None) -> dict[str, Tensor]:
         """The values of each named constraint; an unnamed one is called `residual`."""
         if len(x) == 1:  # a residual that ends in .squeeze() would lose a batch of one
             twice = torch.zeros(2, dtype=torch.long, device=x.device)
             return {name: r[:1] for name, r in self.named(x[twice], pick(cond, twice)).items()}
-        rows = [x.reshape(len(x), *self.event)]
-        rows += [cond] if cond is not None and self.conditional else []
-        parts = as_named(self.residual(*(v.to(self.dtype, copy=True) for v in rows)))
-        if not parts:
+        if not (parts := self.raw(x, cond)):
             raise ValueError("The residual returned an empty dict; pass residual=None instead.")
-        return {str(name): as_columns(str(name), r, len(x)) for name, r in parts.items()}
+        return {str(k): as_columns(str(k), r, len(x)).to(x.device) for k, r in parts.items()}
 
     def __call__(self, x: Tensor, cond: Tensor | None) -> Tensor:
         return torch.cat(list(self.named(x, cond).values()), 1)

@@ -5,6 +5,7 @@
 # %% ../../nbs/3_tables/10_checks.ipynb #e1146510
 import inspect
 from functools import partial
+from itertools import product
 
 import torch
 from torch import Tensor
@@ -14,6 +15,7 @@ from ..randomness import noise_like, pick, some_rows
 from ..spaces.kinds import Space
 from ..spaces.readings import Readings
 from ..spaces.rows import Rows, listed
+from ..training.devices import made_on
 from ..transforms.base import nonzero_spread
 from .base import USE_TORCH, Constraint, Residual, named_sensitivity
 from .land import as_known
@@ -31,9 +33,9 @@ def takes_cond(residual: Residual) -> bool:
 def callable_constraint(
     residual: Residual, space: Space, x: Tensor, cond: Tensor | None, given: Space | None = None
 ) -> Constraint:
-    """Wrap `residual` in the highest precision at which it runs on the rows `x`, `(N, D)`.
+    """Wrap `residual` in the highest precision, and on the first device, at which it runs.
 
-    `given` is the space of `cond`.
+    It is tried on the rows `x`, `(N, D)`. `given` is the space of `cond`.
     """
     if not callable(residual):
         raise TypeError(f"residual must be a function of a batch, not {type(residual).__name__}.")
@@ -43,17 +45,21 @@ def callable_constraint(
         residual = by_name(residual, layouts)
     if conditional and given and isinstance(readings := given.layout, Readings):
         residual = partial(lambda law, x, c: law(x, readings.shown(c)), residual)
-    for dtype in (torch.float64, torch.float32):  # its own matrices may be of either
+    gpu = torch.accelerator.current_accelerator(check_available=True) or x.device
+    devices, failures = dict.fromkeys([x.device, torch.device("cpu"), gpu]), {}
+    # Its own tensors may be on any of these, and of either precision.
+    for device, dtype in product(devices, (torch.float64, torch.float32)):
         rows = [x.view(len(x), *event), *([cond] if conditional and cond is not None else [])]
         try:
+            with torch.enable_grad(), made_on(device):
+                known = as_known(residual, space.layout, *(v.to(device, dtype) for v in rows))
+                constraint = Constraint(known, event, space.grid, dtype, conditional, device)
             with torch.enable_grad():
-                known = as_known(residual, space.layout, *(v.to(dtype) for v in rows))
-                constraint = Constraint(known, event, space.grid, dtype, conditional)
                 constraint(x.clone().requires_grad_(), cond)
             return constraint
         except (RuntimeError, IndexError, KeyError, AttributeError, TypeError) as error:
-            failure = error
-    call = "residual(x, cond)" if conditional else "residual(x)"
+            failures[device] = error
+    call, failure = "residual(x, cond)" if conditional else "residual(x)", failures[x.device]
     raise TypeError(
         f"Calling {call} on a tensor of shape {(*space.layout.shown(x).shape,)} failed: {failure}\n"
         f"It can take cond only if fit is given cond, and x[:, i] is column i. {USE_TORCH} "

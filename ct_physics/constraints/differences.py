@@ -5,6 +5,7 @@
 # %% ../../nbs/4_fields/01_differences.ipynb #2de2b718
 import math
 from collections.abc import Sequence
+from numbers import Real
 
 import torch
 from torch import Tensor
@@ -19,9 +20,11 @@ def with_ghosts(u: Tensor, periodic: bool, degree: int) -> Tensor:
         return torch.cat([u[..., -1:], u, u[..., :1]], -1)
     if u.shape[-1] <= degree:
         raise ValueError(f"An axis with walls needs {degree + 1} nodes or more, not {u.shape[-1]}.")
-    weights = u.new_tensor([(-1) ** i * math.comb(degree + 1, i + 1) for i in range(degree + 1)])
-    first, last = u[..., : degree + 1] @ weights, u[..., -degree - 1 :] @ weights.flip(0)
-    return torch.cat([first[..., None], u, last[..., None]], -1)
+    # Plain numbers need no copy from the host, which a GPU's graph could not capture.
+    weights = [(-1) ** i * math.comb(degree + 1, i + 1) for i in range(degree + 1)]
+    ends = torch.stack([u[..., : degree + 1], u[..., -degree - 1 :].flip(-1)]).split(1, -1)
+    first, last = torch.stack([w * v for w, v in zip(weights, ends, strict=True)]).sum(0)
+    return torch.cat([first, u, last], -1)
 
 
 # %% ../../nbs/4_fields/01_differences.ipynb #3d228527
@@ -68,7 +71,8 @@ class Grid:
 
     def neumann(self, u: Tensor, slope: Tensor | float = 0, axis: int | None = None) -> Tensor:
         """The outward derivative of `u`, less `slope`, on the same walls: `(N, nodes)`."""
-        slope, ends = torch.as_tensor(slope, dtype=u.dtype).to(u).expand_as(u), []
+        slope = u.new_full((), slope) if isinstance(slope, Real) else torch.as_tensor(slope).to(u)
+        slope, ends = slope.expand_as(u), []
         for a in self.walls(axis):
             for i, outward in ((0, -1), (-1, 1)):
                 near = u.narrow(self.dim(a), 3 * i, 3)

@@ -48,7 +48,8 @@ def pattern(
     near = x[same] + 1e-3 * metric * noise_like(x[0])  # so that no slope is zero by accident
     jacobian = Jacobian(constraint, near, pick(cond, same), metric, x.new_ones(1))
     nudge, answers, groups = 2 + noise_like(x[0], 1).tanh(), [], []
-    for label in np.divmod(np.arange(size), width):
+    line, column = np.divmod(np.arange(size), width)
+    for label in (line, column, (column + 3 * line) % width):
         labels, found = torch.from_numpy(label).to(x.device), []
         for asked in torch.arange(-(-(label.max() + 1) // 32) * 32, device=x.device).split(32):
             answer = jacobian.times(nudge * (labels == asked[:, None]))
@@ -57,9 +58,9 @@ def pattern(
         where = (np.ones(size), (label, np.arange(size)))
         groups.append(sparse.csr_matrix(where, (answers[-1].shape[1], size)))
     local = sparse.diags(1.0 * (answers[0].getnnz(1) * answers[1].getnnz(1) <= MOST_PLACES))
-    lines, columns = (local @ a @ g for a, g in zip(answers, groups, strict=True))
+    lines, columns, slants = (local @ a @ g for a, g in zip(answers, groups, strict=True))
     moving = sparse.diags((metric > 0).double().cpu().numpy())
-    return sparse.csr_matrix(lines.multiply(columns) @ moving)
+    return sparse.csr_matrix(lines.multiply(columns).multiply(slants) @ moving)
 
 
 def shared_pattern(
@@ -85,23 +86,26 @@ def colouring(neighbours: sparse.csr_matrix) -> np.ndarray:
 
 
 # %% ../../nbs/4_fields/05_jacobian.ipynb #e1d4e96a
-def banded_cholesky(matrix: sparse.spmatrix) -> Array:
-    """The lower factor of a sparse, positive definite `matrix`, as LAPACK stores bands."""
+def banded_cholesky(matrix: sparse.spmatrix, shift: Array | float = 0.0) -> Array:
+    """The lower factor of `matrix`, with `shift` on its diagonal, as LAPACK stores bands."""
     lower = sparse.tril(matrix, format="coo")
-    bands = np.zeros(((lower.row - lower.col).max() + 1, lower.shape[0]), order="F")
+    bands = np.zeros(((lower.row - lower.col).max(initial=0) + 1, lower.shape[0]), order="F")
     bands[lower.row - lower.col, lower.col] = lower.data
+    bands[0] += shift
     return cholesky_banded(bands, overwrite_ab=True, lower=True, check_finite=False)
 
 
 class Stencil:
     """What all the Jacobians of one residual have in common: their pattern and its colours."""
 
-    def __init__(self, places: sparse.csr_matrix, metric: Tensor) -> None:
+    def __init__(self, places: sparse.csr_matrix, metric: Tensor, nodes: int) -> None:
         self.moved = (metric > 0).nonzero()[:, 0]
         self.places = sparse.coo_matrix(places[:, self.moved.cpu().numpy()])
         neighbours = sparse.csr_matrix(self.places.T @ self.places)
         self.colours, self.local = colouring(neighbours), places.getnnz(1) > 0
-        self.order = reverse_cuthill_mckee(neighbours, symmetric_mode=True)
+        by_node, ends = (self.moved % nodes).argsort(stable=True).cpu(), neighbours.nonzero()
+        orders = by_node.numpy(), reverse_cuthill_mckee(neighbours, symmetric_mode=True)
+        self.order = min(orders, key=lambda v: np.ptp(v.argsort()[[*ends]], 0).max(initial=0))
 
     def matrices(self, jacobian: Jacobian) -> list[sparse.csc_matrix]:
         """The local equations' Jacobian at each row, with its columns in `order`."""
@@ -124,11 +128,11 @@ class Preconditioner:
         # Where most equations are not local, as with spectral derivatives, they set the scale.
         mostly = float(stencil.local.mean() < 0.5)
         others = answer[:, torch.from_numpy(~stencil.local)].sum(1) * mostly
-        shifts, eye = (self.damping[:, 0] + others).tolist(), sparse.identity(len(stencil.moved))
+        shifts = (self.damping[:, 0] + others).tolist()
         normals = [j.T @ j for j in stencil.matrices(jacobian)]
         # The last part keeps a singular matrix positive in spite of rounding.
         self.factors = [
-            banded_cholesky(normal + shift * eye + sparse.diags(1e-14 * normal.diagonal()))
+            banded_cholesky(normal, shift + 1e-14 * normal.diagonal())
             for normal, shift in zip(normals, shifts, strict=True)
         ]
         self.unknowns = stencil.moved[stencil.order.copy()]

@@ -82,7 +82,8 @@ class FieldProjector:
             x, cond = self.x[:19].unflatten(1, (self.channels, -1)), pick(self.cond, slice(19))
             inside = x.lerp(x.mean(2, keepdim=True), 0.1).flatten(1)  # of any bound
             places = shared_pattern(self.constraint, inside, cond, metric.flatten(), self.width)
-            self.stencils[tuple(moving)] = metric.flatten(), Stencil(places, metric.flatten())
+            found = Stencil(places, metric.flatten(), metric.shape[1])
+            self.stencils[tuple(moving)] = metric.flatten(), found
         return self.stencils[tuple(moving)]
 
     @torch.no_grad()

@@ -62,6 +62,7 @@ class Comparison:
         if known and cond is not None:
             fresh = measures.nearest(self.z[:64], self.known[0])[0].median() > 1e-6
             self.known = self.known if fresh else []  # else these rows are the training rows
+        self.spacings = [measures.spacings(v, min(n, 512)) for v in self.known]
 
     def scores(self, x: Tensor | None, explain: bool = False) -> tuple[dict[str, float], list[str]]:
         """Those of the samples `x`, or without any, of half the data; and their faults."""
@@ -78,7 +79,8 @@ class Comparison:
         one, two = torch.cat([z[:half], self.given[:half]], 1), data[half : 2 * half]
         counts = measures.region_counts([one, two], data[: max(2, min(32, half // 20))])
         apart = measures.one_nn_accuracy(one[:2000], two[:2000])
-        near = [measures.spacings(z[:512], v) for v in self.known]
+        distances = [measures.nearest(z[:512], v)[0] for v in self.known if x is not None]
+        near = list(zip(distances, self.spacings, strict=False))
         impossible, faults = value_faults(space, made, true)
         scores = {"impossible": impossible, "classifier": accuracy, "1-NN accuracy": apart}
         scores["w1"] = measures.sliced_wasserstein(one, two)

@@ -28,13 +28,13 @@ def nearest(queries: Tensor, rows: Tensor, among: bool = False) -> tuple[Tensor,
 
     If the queries are the first `among` the rows, none counts as its own neighbour.
     """
-    found = []
+    found, squares = [], rows.square().sum(1)
     for start in range(0, len(queries), step := max(1, 2**22 // len(rows))):
-        distances = torch.cdist(queries[start : start + step], rows)
+        order = squares.addmm(queries[start : start + step], rows.T, alpha=-2)
         if among:
-            distances.diagonal(start).fill_(math.inf)
-        found.append(distances.min(1))
-    return torch.cat([f.values for f in found]), torch.cat([f.indices for f in found])
+            order.diagonal(start).fill_(math.inf)
+        found.append(order.min(1).indices)
+    return (queries - rows[which := torch.cat(found)]).norm(dim=1), which
 
 
 # %% ../../nbs/1_method/08_measures.ipynb #f23de497
@@ -58,11 +58,11 @@ def one_nn_accuracy(samples: Tensor, data: Tensor) -> float:
 
 
 # %% ../../nbs/1_method/08_measures.ipynb #b65e59cc
-def spacings(samples: Tensor, data: Tensor) -> tuple[Tensor, Tensor]:
-    """How far each sample lies from `data`, and how far as many of its rows lie from the others."""
-    return nearest(samples, data)[0], nearest(data[: len(samples)], data, among=True)[0]
+def spacings(data: Tensor, count: int) -> Tensor:
+    """How far each of the first `count` rows of `data` lies from the others."""
+    return nearest(data[:count], data, among=True)[0]
 
 
 def novelty(made: Tensor, usual: Tensor) -> float:
-    """The ratio of those `spacings`: 0 for copies. Where the data repeat themselves it is NaN."""
+    """Samples' distances to the data over their `spacings`: 0 for copies, NaN if data repeat."""
     return float(made.median() / usual.median()) if usual.median() > 1e-6 else math.nan

@@ -22,6 +22,7 @@ from ..models.model import Model
 from ..plots.samples import draw_samples
 from ..randomness import pick, some_rows
 from ..spaces.rows import MIN_ROWS, Rows, check_order, once, read_rows
+from ..training.devices import made_on
 from .calibration import calibration
 from .comparing import Comparison, gaussian_like
 from .faults import law_faults
@@ -99,6 +100,7 @@ def add_residuals(
     return faults
 
 
+@made_on("cpu")
 @torch.inference_mode(False)
 @torch.no_grad()
 def evaluate(

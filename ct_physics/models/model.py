@@ -18,7 +18,7 @@ from ..methods.base import Method
 from ..spaces.containers import check_size
 from ..storage.files import PathLike, prefixed, read_file, under, write_file
 from ..storage.records import packed, revived, unpacked
-from ..training.devices import choose_device
+from ..training.devices import made_on
 from ..training.recipes import Recipe
 from .generator import Generator
 from .sampler import Sampler
@@ -56,6 +56,7 @@ class Model:
         """Whether `sample` projects by default. Only a model fit with a residual has floors."""
         return bool(self.recipe.project and self.floors)
 
+    @made_on("cpu")
     def sample(
         self,
         n: int,
@@ -89,6 +90,7 @@ class Model:
             onto = self.residual if project else None
             return layout.write(Sampler(self, steps).draw(n, cond, seed, onto))
 
+    @made_on("cpu")
     def save(self, path: PathLike) -> None:
         """Write one safetensors file, atomically. It holds no code and no training row."""
         tensors = {f"history/{name}": torch.tensor(column) for name, column in self.history.items()}
@@ -110,6 +112,7 @@ class Model:
 
 
 # %% ../../nbs/6_fitting/10_model.ipynb #273f7621
+@made_on("cpu")
 @torch.inference_mode(False)
 def load(
     path: PathLike,
@@ -128,7 +131,7 @@ def load(
         header, tensors = migrated_model(header, tensors)
 
     def generator(part: str) -> Generator:
-        found = revived(header["generator"], tensors, net, choose_device(device))
+        found = revived(header["generator"], tensors, net, device)
         try:
             found.load_state_dict(under(part, tensors))
         except RuntimeError as error:

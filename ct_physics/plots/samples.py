@@ -13,11 +13,12 @@ lazy from matplotlib.axes import Axes
 lazy from matplotlib.figure import Figure
 lazy from matplotlib.patches import Patch
 
-from ..constraints.base import Residual, as_named
+from ..constraints.base import Residual
 from ..constraints.checks import callable_constraint
 from ..models.model import Model
 from ..randomness import some_rows
 from ..spaces.kinds import Space, read_space
+from ..training.devices import made_on
 from ..training.loop import PROGRESS
 from .fields import plot_fields
 from .points import DATA_COLOUR, SAMPLE_COLOUR, draw_constraint, draw_points, panels
@@ -42,6 +43,7 @@ def draw_pair(ax: Axes, sets: dict[str, Tensor], names: list[str], across: int, 
     ax.set_ylabel("density" if across == up else names[up], parse_math=False)
 
 
+@made_on("cpu")
 def plot_samples(samples: Any, data: Any = None, residual: Residual | None = None) -> Figure:
     """Draw `samples` in red over `data` in blue.
 
@@ -54,6 +56,7 @@ def plot_samples(samples: Any, data: Any = None, residual: Residual | None = Non
     return draw_samples(space, x.reshape(len(x), -1), real, residual)
 
 
+@made_on("cpu")
 def draw_samples(space: Space, x: Tensor, real: Tensor | None, residual: Residual | None) -> Figure:
     layout, sets = space.layout, {} if real is None else {DATA_COLOUR: real}
     sets[SAMPLE_COLOUR] = x
@@ -61,8 +64,7 @@ def draw_samples(space: Space, x: Tensor, real: Tensor | None, residual: Residua
     if space.grid:
         shape, out = (-1, space.channels, *space.grid), {}
         if constraint is not None:
-            some = x[:256].view(-1, *layout.event).to(constraint.dtype, copy=True)
-            out = dict(as_named(constraint.residual(some)))
+            out = {name: r.cpu() for name, r in constraint.raw(x[:256], None).items()}
         sea = torch.tensor(True) if layout.land is None else layout.land.cpu().isnan().flatten()
         made, true = (v if v is None else v.where(sea, torch.nan).view(shape) for v in (x, real))
         assert made is not None

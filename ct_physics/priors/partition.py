@@ -4,10 +4,12 @@
 
 # %% ../../nbs/3_tables/07_cells.ipynb #fa5ddef0
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
+from ..randomness import enough_rows
 from ..transforms.base import centre_and_spread, standardised
 from ..transforms.frames import principal_axes
 
@@ -44,12 +46,15 @@ def best_thresholds(values: Tensor, fewest: int) -> tuple[Tensor, Tensor]:
 
 
 # %% ../../nbs/3_tables/07_cells.ipynb #4cb25322
-def best_cut(z: Tensor, counted: Tensor, fewest: int) -> Tensor | None:
-    """Which rows lie beyond the most useful plane that leaves `fewest` on each side.
+type Cut = Callable[[Tensor], Tensor]  # says which rows lie beyond it
+
+
+def best_cut(z: Tensor, counted: Tensor, fewest: int) -> Cut | None:
+    """The most useful plane that leaves `fewest` rows on each side.
 
     Each row is `counted` as one over the number of its copies.
     """
-    z = z - z.mean(0)
+    z = z - (centre := z.mean(0))
     seen = z[torch.randperm(len(z), generator=torch.Generator().manual_seed(0))[:LOOKED_AT]]
     margin = min(max(2, math.ceil(fewest * len(seen) / len(z))), len(seen) // 2)
     axes = principal_axes(seen)[1][:4]
@@ -71,7 +76,7 @@ def best_cut(z: Tensor, counted: Tensor, fewest: int) -> Tensor | None:
     if not planes:
         return None
     normal, threshold = min(planes, key=length)
-    return torch.gt(z @ normal, threshold)
+    return lambda rows: (rows - centre) @ normal > threshold
 
 
 # %% ../../nbs/3_tables/07_cells.ipynb #384d318d
@@ -82,25 +87,38 @@ def gaussians(parts: list[Tensor], blur: float) -> tuple[Tensor, Tensor]:
     return centres, torch.linalg.cholesky(scatter + blur * eye).inverse().mT
 
 
+type Tree = tuple[()] | tuple[Cut, Tree, Tree]
+
+
+def leaves(tree: Tree, z: Tensor, rows: Tensor) -> list[Tensor]:
+    """Those `rows` of `z`, sorted into the tree's cells."""
+    if not tree:
+        return [rows]
+    beyond = tree[0](z[rows])
+    return leaves(tree[1], z, rows[~beyond]) + leaves(tree[2], z, rows[beyond])
+
+
 def partition(x: Tensor, cells: int, copies: Tensor | None = None, per_column: int = 5) -> Tensor:
     """The cell of each of the rows `x`, `(N, D)`, of which there are so many `copies`."""
-    z = standardised(x, *centre_and_spread(x))
+    z = standardised(x[some := enough_rows(x)], *(units := centre_and_spread(x)))
     fewest = max(20, per_column * z.shape[1])
-    counted = z.new_ones(len(z)) if copies is None else 1 / copies
+    counted = z.new_ones(len(z)) if copies is None else 1 / copies[some]
     # With many columns a cut must earn its keep, for the network then has an edge to learn.
     price = 0.1 * z.shape[1] if z.shape[1] > 12 else 0.0
 
-    def grow(rows: Tensor, depth: int) -> tuple[list[Tensor], float]:
-        whole = description_length(z[rows])
+    def grow(rows: Tensor, depth: int) -> tuple[Tree, float]:
+        whole = description_length(here := z[rows])
         large = len(rows) >= 2 * fewest and len(rows) * cells > len(z) and depth < 64
-        beyond = best_cut(z[rows], counted[rows], fewest) if large else None
-        if beyond is None:
-            return [rows], whole
+        if not (cut := best_cut(here, counted[rows], fewest) if large else None):
+            return (), whole
+        beyond, here = cut(here), here[:0]  # a deep tree must not hold each level's rows
         (near, first), (far, second) = grow(rows[~beyond], depth + 1), grow(rows[beyond], depth + 1)
-        cut = first + second + price * len(rows)
-        return (near + far, cut) if cut < whole else ([rows], whole)
+        length = first + second + price * len(rows)
+        return ((cut, near, far), length) if length < whole else ((), whole)
 
-    cell = torch.empty(len(z), dtype=torch.long)
-    for index, rows in enumerate(grow(torch.arange(len(z)), 0)[0]):
-        cell[rows] = index
+    tree, cell = grow(torch.arange(len(z)), 0)[0], torch.empty(len(x), dtype=torch.long)
+    for part in torch.arange(len(x)).split(len(z)):
+        z = standardised(x[part], *units)
+        for index, rows in enumerate(leaves(tree, z, torch.arange(len(z)))):
+            cell[part[rows]] = index
     return cell

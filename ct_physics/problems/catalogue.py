@@ -15,6 +15,7 @@ from ..constraints.base import Residual
 from ..models.model import Model
 from ..paper.presets import POINTS, PRESETS
 from ..spaces.containers import check_size
+from ..training.devices import made_on
 from ..training.fitting import fit
 from ..training.recipes import Recipe
 from .burgers import Burgers, burgers
@@ -34,6 +35,7 @@ class Problem:
     recipe: Recipe | None = None
     event: tuple[int, ...] = (2,)  # the shape of one example
 
+    @made_on("cpu")
     def sample(self, n: int, seed: int = 0) -> Array:
         """`n` true examples, as a NumPy array `(n, *event)`."""
         check_size("The sample", (whole_number("n", n, 0), *self.event))

@@ -21,9 +21,9 @@ from .curves import Array
 
 
 # %% ../../nbs/4_fields/02_darcy.ipynb #58774eae
-def source(n: int) -> Tensor:
+def source(n: int, device: torch.device | None = None) -> Tensor:
     """`f` on `n` by `n` nodes."""
-    edges = ((torch.arange(n + 1, dtype=torch.float64) - 0.5) / (n - 1)).clamp(0, 1)
+    edges = ((torch.arange(n + 1, dtype=torch.float64, device=device) - 0.5) / (n - 1)).clamp(0, 1)
     inlet = edges.clamp_max(7.5 / 63).diff() / edges.diff()
     return 10 * (inlet.outer(inlet) - inlet.outer(inlet).flip(0, 1))
 
@@ -43,7 +43,7 @@ def darcy(x: Tensor, cond: Tensor | None = None) -> dict[str, Tensor]:
     grid = Grid(1 / (n - 1), 1 / (n - 1))
     flow = -k * grid.laplacian(p) - grid.d(k, 0) * grid.d(p, 0) - grid.d(k, 1) * grid.d(p, 1)
     walls = wall_weight(n) * grid.neumann(p)
-    equations = torch.cat([(flow - source(n).to(x)).flatten(1), walls], 1)
+    equations = torch.cat([(flow - source(n, x.device).to(x)).flatten(1), walls], 1)
     return {"flow": equations, "mean": mean_pressure(p)}
 
 

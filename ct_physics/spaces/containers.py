@@ -86,7 +86,9 @@ def as_array(name: str, values: Any, waves: bool = False) -> np.ndarray:
             f"{name} must hold real numbers, but is non-numeric ({array.dtype}). Convert or drop "
             "the other values; read a file with numpy.loadtxt or pandas.read_csv first."
         )
-    return np.asarray(np.ma.filled(array.astype(np.float64, order="C"), np.nan))
+    numbers = np.array(array.data, np.float64, order="C")
+    numbers[array.mask] = np.nan
+    return numbers
 
 
 # %% ../../nbs/3_tables/01_inputs.ipynb #9c42562e
@@ -95,7 +97,7 @@ def as_numbers(name: str, values: Any, waves: bool = False, land: Any = False) -
 
     `land` is a mask for one row, or None to take the cells that are NaN in every field.
     """
-    array = np.require(as_array(name, values, waves), requirements=["C", "W", "O"])
+    array = np.require(as_array(name, values, waves), requirements="C")
     check_size(name, array.shape)
     if array.size == 0:
         raise ValueError(f"{name} is empty, with shape {array.shape}; pass rows of numbers.")

@@ -26,7 +26,8 @@ def outliers(space: Space, x: Tensor) -> Tensor:
     v, most, m = space.split(x), max(1, len(x) // 100), min(50, len(x) // 2)
     middle = v[some_rows(x, max(64, 2**22 // v[0].numel()))].transpose(0, 1).flatten(1).median(1)[0]
     found = torch.zeros(len(x), dtype=torch.bool)
-    for reach in (v.amax(2) - middle, middle - v.amin(2)):
+    parts = zip(v.split(step := max(1, 2**21 // len(x)), 1), middle.split(step), strict=True)
+    for reach in (side for part, c in parts for side in (part.amax(2) - c, c - part.amin(2))):
         top = reach.topk(min(len(x), most + m + 1), dim=0).values.clamp_min(0).log()
         for i, c in (top[:most] - top[1 : most + 1] > math.log(5)).nonzero().tolist():
             tail = top[i + 1 : i + m + 2, c]

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from ..pieces import Piece
 from ..randomness import mix, seeded
+from ..training.devices import choose_device, send_away, usable
 from ..training.recipes import Recipe, Stage
 lazy from ..models.generator import Generator
 
@@ -64,13 +65,17 @@ def unpacked(record: Any, tensors: Tensors, net: nn.Module | None = None) -> Any
 
 
 def revived(
-    record: Any, tensors: Tensors, net: nn.Module | None, device: torch.device, seed: int = 0
+    record: Any, tensors: Tensors, net: nn.Module | None, device: str | torch.device, seed: int = 0
 ) -> Generator:
     """A `packed` generator on `device`, with the initial weights of `seed`."""
     if (record["fields"]["method"]["fields"]["net"] == {"own": True}) != (net is not None):
         advice = "your own network; pass one like it as" if net is None else "a built-in one; drop"
         raise ValueError(f"That model was fit with {advice} net=.")
-    fixed = {key: t.to(device) for key, t in tensors.items() if key.startswith("fixed/")}
+    place = choose_device(device)
+    fixed = {key: t.to(place) for key, t in tensors.items() if key.startswith("fixed/")}
     with seeded(mix(seed, 0), torch.device("cpu")):
         generator: Generator = unpacked(record, fixed, net)
-    return generator.float().to(device).eval()
+    generator.float().to(place).eval()
+    if place != usable(device):
+        send_away(generator.method.net, usable(device), whole=net is not None)
+    return generator

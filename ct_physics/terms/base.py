@@ -15,6 +15,7 @@ class Term(Piece):
     """`forward(u, batch)` scores samples `u`, drawn for the rows of `batch`, with one number."""
 
     needs_residual: ClassVar[bool] = False
+    grouped: ClassVar[bool] = True  # whether several ranks must be dealt whole groups of rows
 
     def prepare(self, data: Batch, recipe: Recipe) -> None:
         """Called once before training, with all the rows and without gradients."""

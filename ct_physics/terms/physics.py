@@ -68,7 +68,7 @@ class Physics(Term, name="physics"):
     balance: bool = setting(True, flag)  # ours: measure each constraint as a distance
     weights: Mapping[str, float] = setting(frozendict[str, float](), named_weights)
     allow_misfit: bool = setting(False, flag)  # train even if the data are far from the constraint
-    needs_residual = True
+    needs_residual, grouped = True, False
 
     def prepare(self, data: Batch, recipe: Recipe) -> None:
         assert data.data.constraint is not None

@@ -50,6 +50,8 @@ def ring_means(grid: tuple[int, ...]) -> Tensor:
 class Statistics(Term, name="statistics"):
     """The MMD between the summaries of samples and those of the data."""
 
+    grouped = False
+
     def prepare(self, data: Batch, recipe: Recipe) -> None:
         if not recipe.axes:
             raise ValueError("The statistics term is for fields; use coverage for a table.")

@@ -35,7 +35,7 @@ from .batches import Batch, Dataset
 from .defaults import completed, filled
 from .recipes import Recipe
 from .survey import has_fronts, reduced, reduced_basis, surveyed, tied
-from .tables import View, copies_of, tabled
+from .tables import View, cells_for, copies_of, tabled
 
 
 # %% ../../nbs/6_fitting/12_assembly.ipynb #aeb07af0
@@ -63,8 +63,8 @@ def cells_of(rows: Rows, recipe: Recipe, generator: Generator) -> Tensor:
     if generator.shapes.cells == 1:
         return Context.of(rows.x).cell
     (given,) = generator.cond_transform.steps if generator.cond_transform else (None,)
-    cell = View(generator.transform.steps[0], cast(Given | None, given)).cells(rows, recipe)
-    if cell.max() + 1 != generator.shapes.cells:
+    seen = View(generator.transform.steps[0], cast(Given | None, given)).seen(rows)
+    if (cell := cells_for(rows, recipe, *seen)).max() + 1 != generator.shapes.cells:
         raise ValueError("start has other cells than these rows now get; fit without start.")
     return cell
 
@@ -194,7 +194,7 @@ def assembled(
     shapes = Shapes(tuple(x.shape[1:]), told, grid, len(counts), **hints)
     kind = Network.named(recipe.network or kind.name)
     net = kind(shapes, **recipe.of(kind)) if net is None else net
-    spread = torch.cat([centre_and_spread(part)[1] for part in rows.x.split(512, 1)])
+    spread = centre_and_spread(rows.x)[1]
     limits = None if rows.cond is None else condition_limits(rows.cond)
     parts = transform, prior, shapes, space, spread, rows.cond_space, cond_transform, limits
     smooth = constraint and columns and not (columns.choices or columns.ranks or columns.gaps)

@@ -5,9 +5,13 @@
 # %% ../../nbs/5_speed/02_devices.ipynb #a3107b02
 import atexit
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from typing import Any
 
 import torch
-from torch import Tensor, distributed
+from torch import Tensor, distributed, nn
 
 
 # %% ../../nbs/5_speed/02_devices.ipynb #d9e52222
@@ -32,40 +36,63 @@ def rank_and_count() -> tuple[int, int]:
     return 0, 1
 
 
-def local_gpu() -> str:
-    """The GPU that `torchrun` means for this process; without it, the current one."""
-    return f"cuda:{os.environ['LOCAL_RANK']}" if "LOCAL_RANK" in os.environ else "cuda"
-
-
-def choose_device(device: str | torch.device) -> torch.device:
-    """`"auto"` is a CUDA GPU if there is one, else the CPU."""
+def usable(device: str | torch.device) -> torch.device:
+    """`"auto"` is a CUDA GPU if there is one, else the CPU. Each rank gets a GPU of its own."""
     if device == "auto":
-        device = local_gpu() if torch.cuda.is_available() else "cpu"
-    try:  # the user's units need float64, which not every device has
-        return torch.empty(1, dtype=torch.float64, device=device).device
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    if str(device) == "cuda" and "LOCAL_RANK" in os.environ:
+        device = f"cuda:{os.environ['LOCAL_RANK']}"
+    try:
+        return torch.empty(1, dtype=torch.float32, device=device).device
     except (RuntimeError, AssertionError, TypeError) as error:
         raise ValueError(f"Cannot use device {device!r} ({error}); try 'cpu'.") from error
 
 
+# %% ../../nbs/5_speed/02_devices.ipynb #5d39a2ba
+def choose_device(device: str | torch.device) -> torch.device:
+    """Where a model for `device` keeps its float64."""
+    place = usable(device)
+    try:
+        return torch.empty(1, dtype=torch.float64, device=place).device
+    except TypeError, RuntimeError:
+        return torch.device("cpu")
+
+
+def taken_along(device: torch.device, _: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(v.to(device) if isinstance(v, Tensor) else v for v in inputs)
+
+
+def send_away(net: nn.Module, device: torch.device, whole: bool) -> None:
+    """Run `net` on `device`: as a `whole`, or a child at a time if it has more than `forward`."""
+    if whole:
+        net.to(device).register_forward_pre_hook(partial(taken_along, device))
+        net.register_forward_hook(lambda _, inputs, out: out.cpu())
+    for part in () if whole else net.children():
+        if list(part.parameters()):
+            send_away(part, device, not isinstance(part, nn.ModuleList))
+
+
+# %% ../../nbs/5_speed/02_devices.ipynb #151328ae
+@contextmanager
+def made_on(device: torch.device | str) -> Iterator[None]:
+    """Tensors that name no device go to this one. Overruling the default slows each call."""
+    with nullcontext() if str(torch.get_default_device()) == str(device) else torch.device(device):
+        yield
+
+
 # %% ../../nbs/5_speed/02_devices.ipynb #c768d822
-def shard(draws: list[Tensor], group: int, rank: int, ranks: int) -> list[Tensor]:
-    """The part of each draw that belongs to `rank`."""
-    if len(draws[0]) % (group * ranks):
-        raise ValueError(
-            f"A batch of {len(draws[0])} cannot be dealt to {ranks} ranks in groups of {group}. "
-            f"Use Recipe(batch=...) with a multiple of {group * ranks}."
-        )
-    parts = [draw.unflatten(0, (-1, group))[rank::ranks].flatten(0, 1) for draw in draws]
-    return [part for part in parts if len(part)]
+def shard(draws: list[Tensor], group: int, rank: int, ranks: int) -> tuple[list[Tensor], float]:
+    """The part of each draw that belongs to `rank`, and its share of the batch."""
+    groups = len(draws[0]) // group
+    parts = [draw.unflatten(0, (-1, group))[rank % groups :: ranks].flatten(0, 1) for draw in draws]
+    return [part for part in parts if len(part)], len(range(rank, groups, ranks)) / groups
 
 
 # %% ../../nbs/5_speed/02_devices.ipynb #85a8789e
-def average(tensors: list[Tensor]) -> None:
-    """Replace each tensor by its mean over the ranks."""
-    for pending in [distributed.all_reduce(t, async_op=True) for t in tensors]:
+def average(tensors: list[Tensor], share: float) -> None:
+    """Replace each tensor by its mean over the ranks, in which this one has that `share`."""
+    for pending in [distributed.all_reduce(t.mul_(share), async_op=True) for t in tensors]:
         pending.wait()
-    for tensor in tensors:
-        tensor /= distributed.get_world_size()
 
 
 def check_agreed(notes: dict[str, str]) -> None:

@@ -21,7 +21,7 @@ from ..storage.files import PathLike, write_file
 from ..transforms.base import standardised
 from .batches import Batch
 from .checkpoints import paused
-from .devices import check_agreed, rank_and_count
+from .devices import check_agreed, made_on, rank_and_count
 from .loop import PROGRESS, Training
 from .recipes import Recipe
 from .runs import Fitting
@@ -52,7 +52,8 @@ def checked(model: Model, data: Batch) -> Model:
 def with_progress(training: Training, show: bool = True) -> Iterator[dict[str, float]]:
     """The records of `training`, under a progress bar."""
     total = sum(stage.updates for stage in training.recipe.stages)
-    with tqdm(total=total, initial=training.done, unit=" updates", disable=not show) as bar:
+    hidden: Any = {} if show else {"disable": True}  # any value would overrule TQDM_DISABLE
+    with tqdm(total=total, initial=training.done, unit=" updates", **hidden) as bar:
         for record in training:
             bar.set_description(f"stage {record['stage']:.0f}", refresh=False)
             bar.set_postfix({k: v for k, v in record.items() if v and k not in PROGRESS}, False)
@@ -74,6 +75,7 @@ class Interrupted(KeyboardInterrupt):
         self.model = model
 
 
+@made_on("cpu")
 @torch.inference_mode(False)
 def fit(
     data: Any,

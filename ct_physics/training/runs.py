@@ -27,7 +27,7 @@ from . import checkpoints
 from .assembly import assembled, encoded, floors, prepared_terms
 from .batches import Batch
 from .defaults import filled
-from .devices import choose_device, join
+from .devices import choose_device, join, usable
 from .loop import Training
 from .recipes import Recipe
 lazy from ..storage import format1
@@ -131,7 +131,7 @@ class Fitting:
             header = {"generator": packed(generator, tensors), "recipe": packed(recipe, tensors)}
             tensors["cell"] = torch.full_like(given.numbers, -1).index_copy(0, rows.numbers, cell)
         self.fixed = saved or checkpoints.Checkpoint(header | {"identity": identity}, tensors)
-        self.set_up(rows, constraint, net, seed, place)
+        self.set_up(rows, constraint, net, seed, usable(device))
 
         if old:
             checkpoints.refuse(checkpoint, format1.differences(old.header, self))
@@ -146,12 +146,13 @@ class Fitting:
 
     @torch.no_grad()
     def set_up(
-        self, rows: Rows, law: Constraint | None, net: Any, seed: int, place: torch.device
+        self, rows: Rows, law: Constraint | None, net: Any, seed: int, device: torch.device
     ) -> None:
         """Make the run from what a checkpoint holds, so that a resumed one cannot differ."""
         header, tensors = self.fixed.header, self.fixed.tensors
         self.recipe: Recipe = unpacked(header["recipe"], tensors)
-        generator = revived(header["generator"], tensors, net, place, seed)
+        generator = revived(header["generator"], tensors, net, device, seed)
+        place = generator.spread.device
         data = encoded(rows, tensors["cell"][rows.numbers], generator, law)
         self.everything = Batch(data, torch.arange(len(data.u), device=place), generator.transform)
         few = self.everything[:7]

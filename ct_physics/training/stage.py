@@ -7,7 +7,7 @@ import copy
 from collections.abc import Iterator
 
 import torch
-from torch import Tensor, distributed
+from torch import Tensor, distributed, nn
 
 from ..arguments import warn
 from ..methods.base import Terms
@@ -46,6 +46,8 @@ class StageRun:
         self.trained, self.joined, self.stepped = self.laid_out(self.generator)
         self.means = self.laid_out(self.average)[2] if stage.average else []
         self.optimisers = optimisers(stage, self.stepped)
+        parts = self.generator.modules()
+        self.norms = nn.ModuleList(m for m in parts if getattr(m, "track_running_stats", False))
         self.fast: Gradient | None = None
         self.recording: Gradient | None = None
         self.rank, self.ranks = rank_and_count()
@@ -58,8 +60,10 @@ class StageRun:
     def laid_out(self, generator: Generator) -> tuple[list[Tensor], int, list[Tensor]]:
         """The weights to train, how many of them are now in one tensor, and what is stepped."""
         weights: list[Tensor] = [p for p in generator.parameters() if p.requires_grad]
-        alone = [p for p in weights if for_muon(self.stage, p) or p.is_complex()]
-        joined = [p for p in weights if not any(p is other for other in alone)]
+        joined, alone = list[Tensor](), list[Tensor]()
+        for p in weights:
+            apart = for_muon(self.stage, p) or p.is_complex() or p.device != self.data.u.device
+            (alone if apart else joined).append(p)
         return joined + alone, len(joined), as_one(joined) + alone
 
     def plain(self, draws: list[Tensor]) -> Result:
@@ -73,6 +77,18 @@ class StageRun:
         grads = torch.autograd.grad(total, self.trained, materialize_grads=True)
         flat = [torch.cat([g.flatten() for g in grads[: self.joined]])] if self.joined else []
         return losses, flat + [g.contiguous() for g in grads[self.joined :]]
+
+    @torch.no_grad()
+    def renormalise(self, draws: list[Tensor]) -> None:
+        """Update the running statistics in a pass of their own, so that no loss sees a batch's."""
+        self.norms.train()
+        batch = Batch(self.data, draws[0], self.generator.transform)
+        self.generator.method.losses(batch, draws[1:], {})
+        self.norms.eval()
+        if self.ranks > 1:
+            average([b for b in self.norms.buffers() if b.is_floating_point()], 1 / self.ranks)
+        for mean, now in zip(self.average.buffers(), self.generator.buffers(), strict=True):
+            mean.copy_(now)
 
     def sped_up(self, draws: list[Tensor], check: bool) -> Result | None:
         """What `plain` gives, sooner; or None if a speed-up fails, or fails the `check`."""
@@ -97,17 +113,20 @@ class StageRun:
         """Make this stage's update number `k` on the batch `rows`; return the losses."""
         draws = self.deal(rows, k)
         if self.ranks > 1:
-            draws = shard(draws, self.group, self.rank, self.ranks)
+            grouped = any(getattr(term, "grouped", True) for term in self.terms.values())
+            draws, share = shard(draws, self.group if grouped else 1, self.rank, self.ranks)
         quick = self.recipe.compile or self.recipe.cuda_graph
         found = self.sped_up(draws, check) if quick else self.plain(draws)
         if self.ranks > 1 and quick:  # all must give up together
-            average([failed := torch.tensor(float(found is None), device=rows.device)])
+            average([failed := torch.tensor(float(found is None), device=rows.device)], 1)
             found = None if failed else found
         if found is None:
             return None
         losses, grads = {name: loss.detach() for name, loss in found[0].items()}, found[1]
         if self.ranks > 1:
-            average([*losses.values(), *grads])
+            average([*losses.values(), *grads], share)
+        if self.norms:
+            self.renormalise(draws)
         for weight, grad in zip(self.stepped, grads, strict=True):
             weight.grad = grad
         for optimiser in self.optimisers:

@@ -80,11 +80,12 @@ class View(NamedTuple):
             return z, z[:, :0].float(), 0
         return z, self.given.encode(rows.cond.reshape(len(z), -1), context), self.given.smooth
 
-    def cells(self, rows: Rows, recipe: Recipe) -> Tensor:
-        z, c, smooth = self.seen(rows)
-        gaps = c[:, :smooth] == 0  # as a column of their own, they are cut off first
-        both = torch.cat([z, c[:, :smooth], gaps[:, gaps.any(0) & ~gaps.all(0)]], 1)
-        return partition(both, recipe.cells, copies_of(rows, recipe), 2 if recipe.ranks else 5)
+
+def cells_for(rows: Rows, recipe: Recipe, z: Tensor, c: Tensor, smooth: int) -> Tensor:
+    """Each row's cell, from what a `View` has seen of it."""
+    gaps = c[:, :smooth] == 0  # as a column of their own, they are cut off first
+    z = torch.cat([z, c[:, :smooth], gaps[:, gaps.any(0) & ~gaps.all(0)]], 1) if smooth else z
+    return partition(z, recipe.cells, copies_of(rows, recipe), 2 if recipe.ranks else 5)
 
 
 # %% ../../nbs/6_fitting/12_tables.ipynb #8a04dd3a
@@ -146,8 +147,9 @@ def tabled(
     recipe = filled(recipe, cells=most if able and rotated and recipe.units != "raw" else 1)
     if recipe.cells > 1 and not able:
         warn("There are no cells with a large or simulated cond, or with this network.")
-    cell = view.cells(rows, recipe) if able and recipe.cells > 1 else Context.of(x).cell
-    (z, c, smooth), counts, slopes = view.seen(rows), cell.bincount(), None
+    (z, c, smooth), cut = view.seen(rows), able and recipe.cells > 1
+    cell = cells_for(rows, recipe, z, c, smooth) if cut else Context.of(x).cell
+    counts, slopes = cell.bincount(), None
     prior: Prior = Cells(counts.double() / len(x), recipe.cells) if cell.any() else Gaussian()
     if columns and (columns.choices or view.given):
         choices = *(view.given.columns.choices if view.given else ()), *columns.choices

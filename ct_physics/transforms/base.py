@@ -4,7 +4,7 @@
 
 # %% ../../nbs/3_tables/05_transforms.ipynb #1497c585
 from collections.abc import Callable
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -48,13 +48,14 @@ class Chain(Transform, name="chain"):
 
     def encode(self, x: Tensor, context: Context) -> Tensor:
         """A part at a time, so that no step holds a second copy of all the rows."""
-        parts = []
+        out = None
         for rows in torch.arange(len(x), device=x.device).split(max(1, 2**21 // x.shape[1])):
             part, here = x[rows], context.take(rows)
             for step in self.steps:
                 part = step.encode(part, here)
-            parts.append(part)
-        return torch.cat(parts)
+            out = part.new_empty(len(x), *part.shape[1:]) if out is None else out
+            out[rows] = part
+        return cast(Tensor, out)
 
     def decode(self, u: Tensor, context: Context) -> Tensor:
         for step in reversed(self.steps):
@@ -88,6 +89,9 @@ class Logarithm(Transform, name="logarithm"):
 # %% ../../nbs/3_tables/05_transforms.ipynb #88fbfb4d
 def centre_and_spread(x: Tensor) -> tuple[Tensor, Tensor]:
     """Each column's mean and standard deviation; a constant column gives its value and 0."""
+    if x.numel() > 2**22 and x.shape[1:2] > (1,):  # so as not to copy them all
+        halves = zip(*map(centre_and_spread, x.chunk(2, 1)), strict=True)
+        return cast(tuple[Tensor, Tensor], tuple(map(torch.cat, halves)))
     offsets = x - x[0]
     centre, spread = x[0] + offsets.mean(0), offsets.std(0, correction=0)
     rounding = 4 * torch.finfo(x.dtype).eps * centre.abs()

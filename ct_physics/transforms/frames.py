@@ -14,7 +14,7 @@ from ..arguments import choice
 from ..methods.scalings import SIGMA_DATA
 from ..pieces import setting
 from ..priors.base import Context
-from ..randomness import pick
+from ..randomness import enough_rows, pick
 from .base import Transform, centre_and_spread, standardised
 
 
@@ -74,7 +74,7 @@ class Frames(Transform, name="frames"):
         cls, x: Tensor, cell: Tensor, shape: tuple[int, ...], units: str, copies: Any = None
     ) -> Self:
         """`copies` counts how often each row occurs; with it, no row can be read from a frame."""
-        cells = members(cell)
+        cells = [rows[enough_rows(rows)] for rows in members(cell)]
         found = [(torch.zeros_like(x[0]), torch.ones_like(x[0]))] * len(cells)
         if units != "raw":
             found = [local_frame(x[rows], units == "white", pick(copies, rows)) for rows in cells]
