@@ -112,3 +112,21 @@ def test_fresh_conditions_are_seldom_refused(seed, law, size):
     layout = Layout.of(known, (size,))
     support, limits = Support.fit(known, layout), condition_limits(known)
     assert sum(bool(support.objection(c) or beyond(c, limits, layout)) for c in fresh.split(1)) <= 1
+
+
+@pytest.mark.parametrize("spoiled", [False, True])
+def test_a_learned_simulator_is_trusted_only_if_it_helps(spoiled):
+    """Spoiled, the stand-in's centres are shifted."""
+    random = np.random.default_rng(0)
+    theta = random.standard_normal((4000, 1))
+    y = np.sin(2 * theta) + 0.2 * random.standard_normal(theta.shape)
+    stages = [ct.Stage(100 + 100 * d, 0.02, "muon", anneal=True, distil=d) for d in (0, 1)]
+    recipe = ct.Recipe(stages, network="mixture", resimulate=True, width=32, depth=2)
+    start = ct.fit(theta, cond=y, recipe=recipe, progress=False).warmup
+    if spoiled:
+        start.f.net.simulator.output.bias.data[4:8] += 3
+    model = ct.fit(theta, cond=y, start=start, progress=False)
+    first, last = (each.sample(2000, cond=0.5, seed=0) for each in (start, model))
+    assert np.array_equal(first, last) == spoiled
+    if not spoiled:
+        assert np.std(np.sin(2 * last) - 0.5) < min(0.3, np.std(np.sin(2 * first) - 0.5))

@@ -1,9 +1,11 @@
 from copy import replace
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, strategies as st
 
+import ct_physics as ct
 from book import curve_scores
 from ct_physics.constraints.base import Constraint
 from ct_physics.constraints.projection import project
@@ -58,3 +60,26 @@ def test_an_unrelated_column_does_not_loosen_the_tolerance():
     constraint = Constraint(lambda x: x[:, :2].norm(dim=1) - 1, (3,))
     moved, arrived = project(constraint, x, None, torch.ones(3).double())
     assert arrived.all() and constraint(moved, None).abs() < 1e-9
+
+
+@pytest.mark.parametrize("size", [200, 2200])
+def test_a_law_for_each_column_takes_few_passes(size):
+    angles, calls = np.random.default_rng(0).uniform(0, 6.28, (40, size // 2)), []
+
+    def rings(x):
+        if x.requires_grad:
+            x.register_hook(lambda _: calls.append(len(x)))
+        return x.unflatten(1, (2, -1)).square().sum(1) - 1
+
+    data, recipe = np.c_[np.cos(angles), np.sin(angles)], ct.Recipe(effort=0.001, width=8, depth=1)
+    new = ct.fit(data, rings, recipe=recipe, progress=False).sample(300 if size < 1000 else 9)
+    assert rings(torch.from_numpy(new)).abs().max() < 1e-6
+    assert sum(calls) < 100 * 300  # as many as one Jacobian, a law at a time
+
+
+def test_many_inequalities_in_a_chain_are_all_met():
+    data = np.sort(np.random.default_rng(0).standard_normal((100, 300)))
+    recipe = ct.Recipe(effort=0.001, width=8, depth=1)
+    model = ct.fit(data, lambda x: (-x.diff()).relu(), recipe=recipe, progress=False)
+    assert (np.diff(model.sample(20, project=False, seed=0)) < 0).mean() > 0.2
+    assert (np.diff(model.sample(20, seed=0)) >= 0).all()

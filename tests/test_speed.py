@@ -1,3 +1,4 @@
+import os
 import socket
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from torch import nn
 from torch._inductor import config
 
 import ct_physics as ct
@@ -96,27 +98,53 @@ def test_zero_gradients_fail_the_check():
         check_agreement((losses, [0 * grad]), (losses, [grad]), 0.02)
 
 
-def two_ranks(folder, *arguments):
+def three_ranks(folder, *arguments):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    launch = ["-m", "torch.distributed.run", "--nproc-per-node=2", f"--master-port={port}"]
+    launch = ["-m", "torch.distributed.run", "--nproc-per-node=3", f"--master-port={port}"]
     script = Path(__file__).with_name("train_on_ranks.py")
     command = [sys.executable, *launch, "--master-addr=127.0.0.1", script, folder, *arguments]
     return subprocess.run(command, capture_output=True, text=True, timeout=200)
 
 
-def test_two_ranks_match_one_and_resume_after_a_kill(tmp_path, monkeypatch):
+def test_three_ranks_match_one_and_resume_after_a_kill(tmp_path, monkeypatch):
     from train_on_ranks import train
 
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", socket.if_nameindex()[0][1])  # loopback
     monkeypatch.delenv("TQDM_DISABLE", raising=False)
-    killed = two_ranks(tmp_path, "kill")
+    killed = three_ranks(tmp_path, "kill")
     assert killed.returncode and "SIGKILL" in killed.stderr, killed.stderr
-    resumed = two_ranks(tmp_path)
+    resumed = three_ranks(tmp_path)
     assert resumed.returncode == 0, resumed.stderr
     assert resumed.stderr.count("| 0/130") == 1  # the unbroken run's bar, on one rank
     assert "| 110/130" in resumed.stderr or "| 10/130" in resumed.stderr
     found = [np.load(path) for path in tmp_path.glob("*.npy")]
-    assert len(found) == 4 and all(np.array_equal(found[0], other) for other in found)
+    assert len(found) == 6 and all(np.array_equal(found[0], other) for other in found)
     assert np.allclose(found[0], train().sample(200, seed=0), atol=2e-3)
+
+
+@pytest.mark.parametrize("average", [0, 0.9])
+def test_a_batchnorm_of_your_own_learns_its_statistics(average):
+    class Normed(nn.Sequential):
+        def forward(self, x, t, cond):
+            return super().forward(torch.cat([x, t.log()[:, None]], 1))
+
+    def fit(norm):
+        torch.manual_seed(0)
+        layers = [m for n in (3, 32) for m in (nn.Linear(n, 32), norm(32), nn.SiLU())]
+        recipe = ct.Recipe([ct.Stage(300, 3e-3, average=average, anneal=True)])
+        return ct.fit(DATA, net=Normed(*layers, nn.Linear(32, 2)), recipe=recipe, progress=False)
+
+    models = fit(nn.BatchNorm1d), fit(nn.Identity)
+    assert models[0].f.net[1].num_batches_tracked >= 300 and not models[0].f.net[1].training
+    normed, plain = (np.abs(np.hypot(*m.sample(2000, seed=0).T) - 1).mean() for m in models)
+    assert normed < plain
+
+
+def test_the_environment_can_hide_the_progress_bar():
+    script = "import ct_physics.training.fitting as f, types"
+    script += "; run = type('Run', (list,), dict(done=0, recipe=types.SimpleNamespace(stages=[])))"
+    script += "; list(f.with_progress(run()))"
+    command, quiet = [sys.executable, "-c", script], os.environ | {"TQDM_DISABLE": "1"}
+    assert subprocess.run(command, env=quiet, capture_output=True, check=True).stderr == b""

@@ -332,3 +332,12 @@ def test_gaps_in_a_condition_leave_the_other_columns_as_they_were():
     new = model.sample(ROWS, cond=np.nan, seed=0)
     assert abs(new[:, 0].std() - 1) < 0.1 and abs(new[:, 1].mean() - 1) < 0.15
     assert np.median(abs(new[:, 1] - new[:, 0] ** 2)) < 0.3  # 0.7 if they were independent
+
+
+def test_rows_beyond_those_that_cut_the_cells_find_their_own():
+    from ct_physics.priors.partition import partition
+
+    island = torch.arange(300_000) // 100_000
+    x = torch.randn(300_000, 2, generator=torch.Generator().manual_seed(0)) + 30 * island[:, None]
+    cell = partition(x.double(), 4)
+    assert all(len(island[cell == c].unique()) == 1 for c in cell.unique())

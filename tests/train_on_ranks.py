@@ -14,7 +14,7 @@ from ct_physics.training import fitting
 def train(**options):
     circle = ct.problem("circle")
     second = ct.Stage(120, 1e-4, physics=1, coverage=1, intervals=(10, 10), average=0.9)
-    recipe = ct.Recipe([ct.Stage(10, 1e-3, "muon"), second], batch=64, width=32, depth=1, cells=4)
+    recipe = ct.Recipe([ct.Stage(10, 1e-3, "muon"), second], batch=128, width=32, depth=1, cells=4)
     return ct.fit(circle.sample(300), circle.residual, recipe=recipe, device="cpu", **options)
 
 

@@ -7,37 +7,14 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from ..randomness import noise_like, pick
 from .base import Constraint
+from .slopes import Slopes
 
 # %% ../../nbs/3_tables/13_projection.ipynb #2e90c20c
 MAX_CONSTRAINTS = 1024  # values of the residual for one row
-
-
-def rows_at_once(size: int, values: int) -> int:
-    """How many rows of `size` entries and `values` residuals keep a Jacobian within 32 MB."""
-    return max(1, min(8192, 2**22 // (values * max(size, values))))
-
-
-def linearise(
-    constraint: Constraint, x: Tensor, cond: Tensor | None, spread: Tensor
-) -> tuple[Tensor, Tensor]:
-    """The residual, `(N, m)`, and its Jacobian per standard deviation of `x`, `(N, m, D)`."""
-    with torch.enable_grad():
-        x = x.detach().requires_grad_()
-        r = constraint(x, cond)
-        grads = [torch.autograd.grad(v.sum(), x, retain_graph=True)[0] for v in r.unbind(1)]
-    return r.detach(), torch.stack(grads, 1).nan_to_num(0.0, 0.0, 0.0) * spread
-
-
-# %% ../../nbs/3_tables/13_projection.ipynb #a9031ee7
-def newton_step(distance: Tensor, normals: Tensor) -> Tensor:
-    """The shortest move, `(N, D)`, that covers each `distance` against its unit normal."""
-    damping = 1e-10 * torch.eye(distance.shape[1], dtype=normals.dtype, device=normals.device)
-    amounts: Tensor = torch.linalg.solve(normals @ normals.mT + damping, distance[..., None])
-    return -(normals * amounts).sum(1)
-
 
 # %% ../../nbs/3_tables/13_projection.ipynb #1bef00ec
 type Law = Callable[[Tensor, Tensor | None], Tensor]
@@ -68,6 +45,7 @@ def project(
     spread: Tensor,
     steps: int = 80,
     partly: bool = False,
+    slopes: Slopes | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Move the rows `x`, `(N, D)`, onto the constraint. Also returns which of them arrived.
 
@@ -76,26 +54,29 @@ def project(
     x, left, spread = x.clone(), torch.arange(len(x), device=x.device), spread.expand_as(x)
     arrived = torch.zeros_like(left, dtype=torch.bool)
     magnitude = 1 + x.abs() / spread.where(spread > 0, torch.inf)
-    rounding = 2 * torch.finfo(constraint.dtype).eps * magnitude[:, None]
-    normals = first_slope = x.new_zeros(len(x), 1, 1)
+    rounding = 2 * torch.finfo(constraint.dtype).eps * magnitude
+    slopes = slopes or Slopes(constraint, x[:1], pick(cond, slice(1)))
+    normals, first_slope = x.new_zeros(len(x), 0), x.new_zeros(len(x), 1)
     for step in range(steps):
-        r, jacobian = linearise(constraint, x[left], pick(cond, left), spread[left, None])
-        slope = jacobian.norm(dim=2, keepdim=True)
+        r, entries = slopes(x[left], pick(cond, left))
+        entries = entries * spread[left][:, slopes.column]
+        slope = slopes.by_law(entries.square()).sqrt()
         first_slope = first_slope.where(first_slope > 0, slope)
         # An inequality that was just met has no gradient; its last one keeps it met.
-        normals = (jacobian / slope).where(slope > 0, normals)
-        tolerance = 1e-10 + (normals.abs() * rounding[left]).sum(2)
+        last, length = pad(normals, (0, entries.shape[1] - normals.shape[1])), slope[:, slopes.law]
+        normals = (entries / length).where(length > 0, last)
+        tolerance = 1e-10 + slopes.by_law(normals.abs() * rounding[left][:, slopes.column])
         # The cap stops a slope that has run off to infinity from passing for convergence.
-        near = r.abs() <= tolerance * slope.minimum(1e3 * first_slope)[..., 0]
-        near |= partly & (slope[..., 0] == 0)
+        near = r.abs() <= tolerance * slope.minimum(1e3 * first_slope)
+        near |= partly & (slope == 0)
         arrived[left] = near.all(1)
         busy = ~near.all(1) & r.isfinite().all(1)
-        left, r, slope, normals = left[busy], r[busy], slope[busy, :, 0], normals[busy]
+        left, r, slope, normals = left[busy], r[busy], slope[busy], normals[busy]
         first_slope = first_slope[busy]
         if not len(left):
             break
-        move = newton_step((r / slope).where(slope > 0, 0.0), normals) * spread[left]
-        unit = slope.where(slope > 0, first_slope[..., 0])
+        move = slopes.step((r / slope).where(slope > 0, 0.0), normals) * spread[left]
+        unit = slope.where(slope > 0, first_slope)
         unit = unit.where(unit > 0, torch.inf)
         x[left], stuck = line_search(constraint, x[left], pick(cond, left), move, r, unit)
         rows = left[stuck]

@@ -14,7 +14,7 @@ from ..randomness import some_rows
 from ..transforms.base import centre_and_spread, standardised
 from ..transforms.frames import principal_axes
 from ..transforms.latents import design_matrix
-from .projection import newton_step
+from .slopes import newton_step
 
 
 # %% ../../nbs/3_tables/23_quadrics.ipynb #5cbbc7e2

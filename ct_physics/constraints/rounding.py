@@ -12,7 +12,8 @@ from torch import Tensor
 from ..randomness import noise_like, pick
 from ..transforms.columns import Columns
 from .base import Constraint, named_sensitivity
-from .projection import linearise, project, rows_at_once
+from .projection import project
+from .slopes import Slopes
 
 # %% ../../nbs/3_tables/22_rounding.ipynb #c864fd00
 # Moves rows, given their conditions, onto a constraint, and says which of them arrived.
@@ -44,17 +45,24 @@ class RowProjector:
         moves = [2.0**k * spread * noise_like(x, 9 + k) for k in range(-4, 6)]
         r = torch.cat([self.law(x + move, self.cond) for move in moves])
         self.sided = (r == 0).any(0) & ~((r < 0).any(0) & (r > 0).any(0))
+        if not self.large:
+            again = torch.arange(len(x), device=x.device).repeat(len(moves))
+            self.slopes = Slopes(self.law, x[again] + torch.cat(moves), pick(self.cond, again))
+            self.slopes.margin += 1e-9 * self.sided  # on its very edge, rounding may break it
         sizes = named_sensitivity(self.law, x, self.cond, spread)
         size = torch.cat(list(sizes.values()))
         floor = torch.cat([0 * v + 2 * self.floors.get(k, 1e-2 * v) for k, v in sizes.items()])
         narrow = list(self.columns.narrow)
         self.coarse = bool((1e-4 * x.abs().amax(0) > spread)[narrow][spread[narrow] > 0].any())
-        self.fine = (1e-9 if self.law.dtype == torch.float64 and not narrow else 1e-5) * size
+        exact = self.law.dtype == torch.float64 and not (narrow or self.large)
+        self.fine = (1e-9 if exact else 1e-5) * size
         floor = floor.minimum(1e-3 * size) if self.coarse else floor
         self.allowed = (floor * (floor <= self.fine)).where(self.sided, floor + self.fine)
 
     def moved(self, x: Tensor, cond: Tensor | None, reach: Tensor) -> tuple[Tensor, Tensor]:
-        return self.large(x, cond) if self.large else project(self.law, x, cond, reach)
+        if self.large:
+            return self.large(x, cond)
+        return project(self.law, x, cond, reach, slopes=self.slopes)
 
     def settled(self, x: Tensor, cond: Tensor | None) -> tuple[Tensor, Tensor]:
         law, columns, first = self.law, self.columns, x.clone()
@@ -71,20 +79,21 @@ class RowProjector:
             unmet = law(out[rows], pick(cond, rows)).abs() > self.fine * ~self.sided
             if not len(rows := rows[busy := unmet.any(1)]):
                 break
-            harm = linearise(law, out[rows], pick(cond, rows), (out - x)[rows, None])[1].abs()
-            harm = harm * (reach[rows, None] > 0) * unmet[busy, :, None]
-            most, worst = harm.max(2)
-            blank, alone = torch.zeros_like(reach[rows]), harm.count_nonzero(2) == 1
+            harm = (slopes := self.slopes)(out[rows], pick(cond, rows))[1]
+            change = ((out - x)[rows] * (reach[rows] > 0))[:, slopes.column]
+            harm = (harm * change).abs() * unmet[busy][:, slopes.law]
+            most, worst = slopes.largest(harm)
+            blank, alone = torch.zeros_like(reach[rows]), slopes.by_law(harm.sign()) == 1
             frozen, last = (blank.scatter_add(1, worst, v) > 0 for v in (most, most * alone))
             along = columns.followed(first[rows], ((x - first) / unit)[rows].nan_to_num(0, 0, 0))
             out[rows] = columns.snapped(along.where(frozen & ~last & uneven, x[rows]))
             x[rows], reach[rows] = out[rows].where(frozen, x[rows]), reach[rows] * ~frozen
             if len(rows := rows[frozen.any(1)]):
-                x[rows] = project(law, x[rows], pick(cond, rows), reach[rows], 8, partly=True)[0]
+                x[rows] = project(law, x[rows], pick(cond, rows), reach[rows], 8, True, slopes)[0]
                 out[rows] = self.columns.snapped(x[rows])
         valid = (law(out, cond).abs() <= self.allowed).all(1)
         return out.where(valid[:, None], torch.nan), arrived & (valid | (not self.coarse))
 
     def __call__(self, x: Tensor, cond: Tensor | None) -> tuple[Tensor, Tensor]:
-        at_once = 256 if self.large else rows_at_once(len(self.spread), len(self.fine))
+        at_once = 256 if self.large else self.slopes.at_once
         return in_chunks(self.settled, x, cond, at_once)

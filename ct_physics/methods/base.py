@@ -41,6 +41,9 @@ class Method(Piece):
         """Called as a stage starts, with all the rows and the weights that it starts from."""
         return lambda rows, update: [rows, *self.draws(data[rows].u, update)]
 
+    def finish(self, first: Method, data: Batch) -> None:
+        """Called once training is over, with this method as it was after stage 1."""
+
     def loss(self, u: Tensor, cond: Tensor | None, *draws: Tensor) -> Tensor:
         """The mean loss on the rows `u`, which have a spread of 0.5."""
         raise NotImplementedError(f"{type(self).__name__} needs a loss(u, cond, t, z).")

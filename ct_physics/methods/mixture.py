@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ..arguments import flag, whole_number
+from ..networks.base import Shapes
 from ..networks.mlp import GatedMLP
 from ..pieces import setting
 from .base import Method
@@ -20,6 +21,7 @@ class MixtureMLP(GatedMLP, name="mixture"):
 
     components: int = setting(16, whole_number, 1, 1024)
     prune: bool = setting(True, flag)  # weights below exp(-5) fall twice as fast
+    resimulate: bool = setting(False, flag)  # also learn the measurement, given the row
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -27,6 +29,9 @@ class MixtureMLP(GatedMLP, name="mixture"):
         self.output = nn.Linear(self.width, self.components * (1 + 2 * size + size**2))
         self.output.weight.data *= 0.1
         self.output.bias.data.view(-1, self.components)[1 : 1 + size].normal_(0, 0.5)
+        if self.resimulate:
+            reverse = Shapes((self.shapes.cond_size,), (size,), (), 1)
+            self.simulator = MixtureMLP(reverse, self.width, self.depth, components=4)
 
     def parts(self, x: Tensor, cond: Tensor | None) -> tuple[Tensor, ...]:
         """Log weights, centres, log precisions and triangles, each with its components last."""

@@ -15,8 +15,9 @@ from torch import Tensor
 from ..arguments import warn
 from ..constraints.base import Constraint, Residual
 from ..constraints.checks import callable_constraint
-from ..constraints.projection import MAX_CONSTRAINTS, project, rows_at_once
+from ..constraints.projection import MAX_CONSTRAINTS, project
 from ..constraints.rounding import Projector, RowProjector, in_chunks
+from ..constraints.slopes import Slopes
 from ..constraints.solving import FieldProjector
 from ..randomness import mix, pick
 from ..spaces.rows import listed
@@ -74,8 +75,8 @@ class Sampler:
             if is_large(law, values):
                 known = recipe.determined or (), self.model.floors, recipe.positive or ()
                 return FieldProjector(law, x, few, spread, *known)
-            each = partial(project, law, spread=spread)
-            return partial(in_chunks, each, size=rows_at_once(len(spread), values))
+            each = partial(project, law, spread=spread, slopes=(slopes := Slopes(law, x, few)))
+            return partial(in_chunks, each, size=slopes.at_once)
 
         if generator.columns is not None:
             large = onto(constraint) if is_large(constraint, values) else None

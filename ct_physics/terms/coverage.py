@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from ..arguments import flag
-from ..constraints.projection import MAX_CONSTRAINTS, project, rows_at_once
+from ..constraints.projection import MAX_CONSTRAINTS, project
+from ..constraints.slopes import Slopes
 from ..methods.scalings import SIGMA_DATA
 from ..pieces import setting
 from ..training.batches import Batch
@@ -45,10 +46,11 @@ def denoised(data: Batch) -> Tensor:
     if (scales := cell_scales(data)).shape[1] > MAX_CONSTRAINTS:
         return u
     spread = centre_and_spread(data.data.x)[1]
-    for rows in data.rows.split(rows_at_once(len(spread), scales.shape[1])):
+    slopes = Slopes(constraint, data[:32].x, data[:32].cond)
+    for rows in data.rows.split(slopes.at_once):
         miss = data[rows].residuals(data[rows].x).abs() / scales[data[rows].context.cell]
         if len((off := data[rows[(miss > 0.01).any(1)]]).rows):
-            moved = project(constraint, off.x, off.cond, spread, steps=3)[0]
+            moved = project(constraint, off.x, off.cond, spread, steps=3, slopes=slopes)[0]
             move = (off.transform.encode(moved, off.context) - off.u).flatten(1).nan_to_num(0, 0, 0)
             # A law that lies well outside a cell is left to projection, as in the physics term.
             u[off.rows] += move.where(move.norm(dim=1, keepdim=True) < 2, 0.0).view_as(off.u)

@@ -178,7 +178,9 @@ def assembled(
     flows = view_of(recipe) == "spectrum" or (view_of(recipe) == "cells" and recipe.ranks)
     distilled = recipe.stages[-1].distil if recipe.stages else flows
     usual = "distillation" if distilled else "consistency"
-    recipe = filled(recipe, method="likelihood" if recipe.network == "mixture" else usual)
+    if recipe.network == "mixture":
+        usual = "resimulation" if recipe.resimulate else "likelihood"
+    recipe = filled(recipe, method=usual)
     recipe = filled(recipe, project=not space.grid and recipe.units != "raw")
     transform = Chain((Chain(outer) if outer else first_step, *steps))
     recipe, counts = completed(recipe, rows, view_of(recipe), decoder), cell.bincount().double()

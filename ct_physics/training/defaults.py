@@ -78,12 +78,13 @@ def completed(recipe: Recipe, rows: Rows, sees: str, decoder: Decoder | None) ->
         # A large field holds many examples of its own texture.
         batch = 32 if nodes < 2048 else 16 if nodes < 8192 else 8
         recipe = filled(recipe, batch=batch if on_nodes else 256)
-    if recipe.method == "likelihood":
+    if recipe.method in ("likelihood", "resimulation"):
         # About 50 looks at each row; more would narrow the mixture round them.
         needed = min(15_000, max(different // 5, 2000 if rows.observe else 400))
         updates = math.ceil(recipe.effort * needed)
         # A short run needs long strides, or it leaves weight on components between the peaks.
         stages = (Stage(updates, min(0.02, 0.4 / updates**0.5), "muon", anneal=True),)
+        stages += (copy.replace(stages[0], distil=1),) if recipe.resimulate else ()
     patch = 2**rows.space.axes * rows.space.channels
     if recipe.network == "unet" and (patch > 8 or rows.space.axes == 3):
         # A denoiser carries a patch's entries through to its end, and needs room beside them.

@@ -32,6 +32,8 @@ from .runs import Fitting
 def checked(model: Model, data: Batch) -> Model:
     """A run can blow up and stay finite; its samples then dwarf the data."""
     some = data[some_rows(data.rows, min(4096, 2**20 // data.data.x.shape[1]))]
+    if model.warmup:
+        model.f.finish(model.warmup.f, data)
     model.generator.calibrate(data.data.cond)
     for each in filter(None, (model.warmup, model)):
         x = each.generator.draw(len(some.rows), some.cond, model.f.steps, 0).clone()

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..arguments import warn
+from ..methods.resimulation import HELD_OUT
 from ..models.support import MOST_GIVEN
 from ..priors.base import Cells, Context, Gaussian, Prior
 from ..priors.choices import Choices, Given
@@ -113,6 +114,11 @@ def viewed(
     if unchosen and lawless and smooth and not tied and free <= 12:
         recipe = copy.replace(recipe, network="mixture")
     mixture = recipe.network == "mixture"
+    plain = given and smooth <= 12 and not (columns.choices or given.columns.choices)
+    if mixture and plain and unchosen and not rows.observe:
+        recipe = filled(recipe, resimulate=len(rows.x) >= 20 * HELD_OUT)
+    elif recipe.resimulate and not (mixture and plain):
+        raise ValueError("resimulate needs the mixture network, and at most 12 smooth conditions.")
     recipe = filled(recipe, ranks=tied or (lawless and free > 3 and not mixture))
     if recipe.ranks:
         kinds = map(columns.kinds.get, names_of(rows))
