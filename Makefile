@@ -155,8 +155,8 @@ inference: .tools/rivals
 	$</bin/python benchmarks/npe.py $$task $(FOLDER) $</npe.npz && \
 	python benchmarks/inference.py $$task $(FOLDER) --rival $</npe.npz || exit; done
 
-bench: $(ENV)
-	.venv/bin/python benchmarks/speed.py
+bench: $(ENV) $(if $(FOLDER),.tools/rivals)
+	.venv/bin/python benchmarks/speed.py $(if $(FOLDER),--rivals .tools/rivals/bin/python --folder $(FOLDER))
 
 gpu: $(ENV)
 	.venv/bin/pytest tests/test_gpu.py

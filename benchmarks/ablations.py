@@ -4,8 +4,8 @@ It adds to the saved result the runs that are missing; delete that file to repea
 """
 
 import json
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from copy import replace
 from functools import cache, partial
 from pathlib import Path
@@ -17,7 +17,9 @@ import torch
 import ct_physics as ct
 from book import calibration, readings
 from ct_physics.spaces.rows import read_rows
+from ct_physics.training.optimisers import for_muon
 from ct_physics.training.runs import Fitting
+from ct_physics.training.stage import StageRun
 from ct_physics.transforms.latents import design_matrix, leading_axes
 
 RESULT = Path(__file__).parent.parent / "nbs" / "results" / "ablations.json"
@@ -94,6 +96,32 @@ def weighed(power: float) -> Callable:
     return lambda basis: [w / w.norm() for w in basis.sizes.pow(power).split(basis.counts)]
 
 
+@contextmanager
+def hidden_only() -> Iterator[None]:
+    """PyTorch's advice: Muon for the hidden layers, and Adam for the first and the last."""
+    outer, lay_out = set(), StageRun.laid_out
+
+    def laid_out(run: StageRun, generator):
+        found = generator.named_parameters()
+        outer.clear()
+        outer.update(id(p) for name, p in found if "input" in name or "output" in name)
+        return lay_out(run, generator)
+
+    def chosen(stage: ct.Stage, weight: torch.Tensor) -> bool:
+        return for_muon(stage, weight) and id(weight) not in outer
+
+    with (
+        patch.object(StageRun, "laid_out", laid_out),
+        patch("ct_physics.training.stage.for_muon", chosen),
+        patch("ct_physics.training.optimisers.for_muon", chosen),
+    ):
+        yield
+
+
+def torch_muon(matrices: list[torch.Tensor], decay: float = 0) -> torch.optim.Optimizer:
+    return torch.optim.Muon(matrices, weight_decay=decay, adjust_lr_fn="match_rms_adamw")
+
+
 VARIANTS = {
     "default": variant(*PROBLEMS),
     "no physics": variant("Darcy", "Burgers", "soliton", "beam", terms={"physics": 0}),
@@ -126,6 +154,10 @@ VARIANTS = {
         value=lambda left, _: leading_axes(left, 1e-3),
     ),
     "errors by size": variant("Darcy", target="transforms.decoder.error_weights", value=weighed(1)),
+    "Muon on hidden layers": (("rings", "Darcy", "Burgers"), hidden_only, {}, {}),
+    "PyTorch's Muon": variant(
+        "rings", "Darcy", target="training.optimisers.Muon", value=torch_muon
+    ),
 }
 
 

@@ -3,6 +3,7 @@
 import argparse
 import json
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -25,12 +26,17 @@ def c2st(true: np.ndarray, made: np.ndarray) -> float:
     return judge.fit(seen, kinds[0]).score(unseen, kinds[1])
 
 
-def ours(theta, y, observed, **options) -> dict:
+def ours(label: str, theta, y, observed, **options) -> Iterator[tuple[str, dict]]:
+    """The model's samples, and those of its first stage if a learned simulator taught the last."""
     began = time.process_time()
     model = ct.fit(theta, cond=y, progress=False, **options)
-    fitted = time.process_time()
-    samples = np.stack([model.sample(DRAWS, cond=each, seed=0) for each in observed])
-    return {"samples": samples, "seconds": fitted - began, "sampling": time.process_time() - fitted}
+    seconds = time.process_time() - began
+    for name, each in {label: model, "not resimulated": model.warmup}.items():
+        if each:
+            began = time.process_time()
+            samples = np.stack([each.sample(DRAWS, cond=v, seed=0) for v in observed])
+            cost = {"seconds": seconds if each is model else np.nan}
+            yield name, cost | {"samples": samples, "sampling": time.process_time() - began}
 
 
 def main() -> None:
@@ -44,9 +50,10 @@ def main() -> None:
     torch.set_num_threads(1)
     observed, true = references(args.folder, args.task)
     given = *simulations(args.task, args.count, args.seed), observed
-    runs = {"NPE": np.load(args.rival)} if args.rival else {"default": ours(*given, seed=args.seed)}
+    runs = {"NPE": np.load(args.rival)} if args.rival else {}
+    runs = runs or dict(ours("default", *given, seed=args.seed))
     if not args.rival and args.seed == 0:
-        runs["untrained"] = ours(*given, recipe=ct.Recipe([ct.Stage(1, 0)], network="mixture"))
+        runs |= ours("untrained", *given, recipe=ct.Recipe([ct.Stage(1, 0)], network="mixture"))
     rows = [
         {"task": args.task, "simulations": args.count, "samples": label}
         | {"C2ST": np.mean([*map(c2st, true, run["samples"], strict=True)])}

@@ -41,7 +41,7 @@ def solved(weights: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, 
 
 
 def mcmc(y: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Runs until the chains agree, `(chains, draws, 2, n, n)`. The mass is the mode's curvature."""
+    """`(chains, draws, 2, n, n)`, once the chains agree. The mass is the mode's curvature."""
     best = least_squares(lambda w: np.append(solved(w, y)[1], w), np.zeros(len(MODES)))
     precisions, axes = np.linalg.eigh(best.jac.T @ best.jac)
     root = axes / precisions**0.5

@@ -20,6 +20,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from plain_loop import plain_loop
+from races import RACES
 from scipy import sparse
 from scipy.sparse.linalg import splu
 from torch.utils.flop_counter import FlopCounterMode
@@ -151,26 +152,32 @@ def sampling(device: str) -> Iterator[Row]:
     }
 
 
-def scaling(device: str, rows: int, columns: int) -> Iterator[Row]:
-    """Points on a sphere, for a fixed number of updates."""
-    data, models = np.random.default_rng(0).standard_normal((rows, columns)), []
-    data /= np.linalg.norm(data, axis=1, keepdims=True)
-    quick(data[:50], None, device, recipe=ct.Recipe(effort=0.002))  # pays for the imports
-    before, recipe = peak_megabytes(), ct.Recipe(effort=0.06)
+def rings(rows: int, columns: int) -> tuple[np.ndarray, Callable]:
+    """Unit vectors in the plane, with a law for each."""
+    angles = np.random.default_rng(0).uniform(0, 2 * np.pi, (rows, columns // 2))
+    data = np.hstack([np.cos(angles), np.sin(angles)])
+    return data, lambda x: x.unflatten(1, (2, -1)).square().sum(1) - 1
+
+
+def flows(rows: int, columns: int) -> tuple[np.ndarray, Callable]:
+    task = ct.problem("darcy", round((columns / 2) ** 0.5))
+    return task.sample(rows), task.residual
+
+
+def scaling(device: str, source: Callable, rows: int, columns: int) -> Iterator[Row]:
+    """A brief fit, a report on as many rows, and a tenth as many projected samples."""
+    (data, residual), models = source(rows, columns), []
+    few = rings(50, 2)  # pays for the imports
+    ct.evaluate(quick(*few, device), few[0])
+    before = peak_megabytes()
     calls = {
-        "fit": lambda: models.append(
-            quick(data, lambda x: x.norm(dim=1) - 1, device, recipe=recipe)
-        ),
+        "fit": lambda: models.append(quick(data, residual, device)),
         "evaluate": lambda: ct.evaluate(models[0], data),
-        "project": lambda: models[0].sample(rows, project=True),
+        "project": lambda: models[0].sample(rows // 10, project=True),
     }
     times = {name: seconds(call) for name, call in calls.items()}
-    yield {
-        "what": "scaling",
-        "rows": rows,
-        "columns": columns,
-        "extra MB": peak_megabytes() - before,
-    } | times
+    size = {"of": source.__name__, "rows": rows, "columns": columns}
+    yield {"what": "scaling", "extra MB": peak_megabytes() - before} | size | times
 
 
 def sparse_lu(solver: Darcy, k: np.ndarray) -> None:
@@ -207,18 +214,24 @@ def measured(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
-    device, rows = parser.parse_args().device, []
+    parser.add_argument("--rivals", type=Path, help="their Python; without it there are no races")
+    parser.add_argument("--folder", type=Path, help="it holds the public tables and posteriors.npz")
+    args, rows = parser.parse_args(), []
+    device = args.device
     cases = [(case, {}) for case in (importing, product_rate, default_fit, sampling, fields)]
-    sizes = [(10_000, 10), (100_000, 10), (10_000, 100)]
-    cases += [(scaling, {"rows": n, "columns": size}) for n, size in sizes]
+    sizes = [(rings, 10**power, 10) for power in (4, 5, 6)]
+    sizes += [(rings, 2000, size) for size in (100, 1000)] + [(flows, 500, 800), (flows, 500, 8192)]
+    cases += [(scaling, {"source": f, "rows": n, "columns": size}) for f, n, size in sizes]
     variants = [{}] if device == "cpu" else [{}, {"cuda_graph": True}]
     cases += [(preset, {"name": name} | changes) for name in TIMED for changes in variants]
+    calls = [(case, (device,), options) for case, options in cases]
+    calls += [(race, (args.rivals, args.folder, name), {}) for race, name in RACES if args.rivals]
     # A process for each case gives each its own peak memory, and an empty compiler cache.
     with ProcessPoolExecutor(
         1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
     ) as pool:
-        for case, options in cases:
-            rows += (found := pool.submit(measured, case, device, **options).result())
+        for case, arguments, options in calls:
+            rows += (found := pool.submit(measured, case, *arguments, **options).result())
             print(*found, sep="\n", flush=True)
     name = platform.machine() if device == "cpu" else torch.cuda.get_device_name()
     machine = f"{name}, {torch.get_num_threads()} threads, torch {torch.__version__}"

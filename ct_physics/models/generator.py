@@ -4,6 +4,7 @@
 
 # %% ../../nbs/6_fitting/08_generator.ipynb #0f74dca0
 from dataclasses import field
+from functools import cached_property
 from typing import Any, cast
 
 import torch
@@ -37,7 +38,7 @@ class Generator(Piece, name="generator"):
     quadrics: Quadrics | None = field(default_factory=lambda: None)  # on which a wide table lies
     support: Support | None = field(default_factory=lambda: None)  # of the conditions
 
-    @property
+    @cached_property
     def columns(self) -> Columns | None:
         """The values that a table's columns can take."""
         found = [v for v in self.transform.modules() if getattr(v, "name", "") == Columns.name]

@@ -64,7 +64,9 @@ def cells_of(rows: Rows, recipe: Recipe, generator: Generator) -> Tensor:
         return Context.of(rows.x).cell
     (given,) = generator.cond_transform.steps if generator.cond_transform else (None,)
     seen = View(generator.transform.steps[0], cast(Given | None, given)).seen(rows)
-    if (cell := cells_for(rows, recipe, *seen)).max() + 1 != generator.shapes.cells:
+    counts = (cell := cells_for(rows, recipe, *seen)).bincount().double()
+    share = getattr(generator.prior, "share", counts / len(cell)).cpu()
+    if len(counts) != generator.shapes.cells or not share.allclose(counts / len(cell)):
         raise ValueError("start has other cells than these rows now get; fit without start.")
     return cell
 

@@ -30,11 +30,12 @@ def orthogonalised(matrices: Tensor) -> Tensor:
 class Muon(Optimizer):
     """Nesterov momentum, orthogonalised in float32, for all matrices of one shape at once."""
 
-    def __init__(self, matrices: Iterable[Tensor]) -> None:
+    def __init__(self, matrices: Iterable[Tensor], decay: float = 0.0) -> None:
         by_shape = defaultdict(list)
         for matrix in matrices:
             by_shape[matrix.shape].append(matrix)
         super().__init__([{"params": alike} for alike in by_shape.values()], {"lr": 0.0})
+        self.decay = decay
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -45,6 +46,8 @@ class Muon(Optimizer):
             updates = orthogonalised(grad.lerp_(momentum.lerp_(grad, 0.05), 0.95))
             as_large_as_adam = 0.2 * max(grad.shape[1:]) ** 0.5
             for matrix, update in zip(alike, updates, strict=True):
+                if self.decay:
+                    matrix.mul_(1 - group["lr"] * self.decay)
                 matrix.sub_(update, alpha=group["lr"] * as_large_as_adam)
 
 
@@ -61,4 +64,4 @@ def optimisers(stage: Stage, weights: list[Tensor]) -> list[Optimizer]:
     wide, rest = ([p for p in weights if for_muon(stage, p) == side] for side in (True, False))
     fused = not any(p.is_complex() for p in rest)
     adam: list[Optimizer] = [AdamW(rest, weight_decay=decay, fused=fused)] if rest else []
-    return adam + ([Muon(wide)] if wide else [])
+    return adam + ([Muon(wide, decay)] if wide else [])

@@ -28,7 +28,7 @@ class Stage:
     average: float  # decay of the weights' moving average; 0 keeps the last weights
     second_step: float  # ours: share of the batch on which the terms see a second step too
     anneal: bool  # ours: take the rate down to zero in a straight line
-    weight_decay: float  # ours: Adam shrinks each weight by this times the rate
+    weight_decay: float  # ours: each update shrinks each weight by this times the rate
     distil: int  # ours: learn in one step what the flow of the stage before does in so many
     weights: Mapping[str, float]  # of the terms that are on, by name
 

@@ -202,11 +202,12 @@ class Columns(Transform, name="columns"):
         return self.bent(self.dequantised(x))
 
     def decode(self, u: Tensor, context: Context) -> Tensor:
-        x = u.new_zeros(len(u), len(self.movable))
         if self.ranked:
             even = broken_line(u[:, self.ranked], self.drawn.double(), self.normal)
             u = u.index_copy(1, torch.tensor(self.ranked, device=u.device), even)
-        x[:, self.free] = self.bent(u, back=True)
+        x, size = self.bent(u, back=True), len(self.movable)
+        if len(self.free) < size:
+            x = x.new_zeros(len(x), size).index_copy(1, torch.tensor(self.free, device=x.device), x)
         x = self.folded(x)
         for k, (j, values) in enumerate(self.choices):
             assert context.codes is not None
@@ -230,8 +231,9 @@ class Columns(Transform, name="columns"):
             )
         for j, levels in self.levels:
             valid[:, j] = rounded(x[:, j], levels)
-        valid[:, self.narrow] = valid[:, self.narrow].float().double()
-        valid = x.where(self.held(x), valid)
+        if self.narrow:
+            valid[:, self.narrow] = valid[:, self.narrow].float().double()
+        valid = x.where(self.held(x), valid) if self.choices or self.gaps else valid
         for j, gap, fill in self.gaps:
             valid[:, j].masked_fill_(valid[:, gap] > 0.5, fill)
         return valid
