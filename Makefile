@@ -150,6 +150,7 @@ TASKS := "two_moons 10000" "gaussian_mixture 10000" "two_moons 100000" "slcp 100
 
 inference: .tools/rivals
 	python benchmarks/phase.py
+	for seed in 0 1; do python benchmarks/inference.py two_moons 100000 $(FOLDER) --seed $$seed --plain || exit; done
 	for task in $(TASKS); do for seed in 0 1; do \
 	python benchmarks/inference.py $$task $(FOLDER) --seed $$seed || exit; done; \
 	$</bin/python benchmarks/npe.py $$task $(FOLDER) $</npe.npz && \

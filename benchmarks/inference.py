@@ -46,13 +46,17 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="it holds posteriors.npz")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--rival", type=Path, help="score this file, which npe.py wrote")
+    parser.add_argument("--plain", action="store_true", help="as if there were few simulations")
     args = parser.parse_args()
     torch.set_num_threads(1)
     observed, true = references(args.folder, args.task)
     given = *simulations(args.task, args.count, args.seed), observed
     runs = {"NPE": np.load(args.rival)} if args.rival else {}
+    if args.plain:
+        recipe = ct.Recipe(even=False, resimulate=False)
+        runs = dict(ours("plain", *given, seed=args.seed, recipe=recipe))
     runs = runs or dict(ours("default", *given, seed=args.seed))
-    if not args.rival and args.seed == 0:
+    if "default" in runs and args.seed == 0:
         runs |= ours("untrained", *given, recipe=ct.Recipe([ct.Stage(1, 0)], network="mixture"))
     rows = [
         {"task": args.task, "simulations": args.count, "samples": label}
@@ -63,7 +67,8 @@ def main() -> None:
     ]
     print(*rows, sep="\n")
     RESULTS.mkdir(exist_ok=True)
-    name = f"{args.task}-{args.count}-{'npe' if args.rival else args.seed}.json"
+    run = "npe" if args.rival else f"{args.seed}-plain" if args.plain else args.seed
+    name = f"{args.task}-{args.count}-{run}.json"
     (RESULTS / name).write_text(json.dumps(rows, indent=1) + "\n")
 
 

@@ -21,6 +21,7 @@ class MixtureMLP(GatedMLP, name="mixture"):
 
     components: int = setting(16, whole_number, 1, 1024)
     prune: bool = setting(True, flag)  # weights below exp(-5) fall twice as fast
+    even: bool = setting(False, flag)  # early in training, every component must find a use
     resimulate: bool = setting(False, flag)  # also learn the measurement, given the row
 
     def __post_init__(self) -> None:
@@ -44,11 +45,13 @@ class MixtureMLP(GatedMLP, name="mixture"):
         weights = (weights + self.prune * (weights + 5).clamp_max(0)).log_softmax(1)
         return weights, centres, bounded, full.unflatten(1, (size, -1)) * below
 
-    def log_density(self, u: Tensor, cond: Tensor | None) -> Tensor:
+    def log_density(self, u: Tensor, cond: Tensor | None, early: Tensor | float = 0) -> Tensor:
+        """Plus `early` times a reward for using the components evenly over the batch."""
         weights, centres, logs, triangles = self.parts(u, cond)
         offsets = u.flatten(1)[..., None] - centres
         z = logs.exp() * (offsets + (triangles * offsets[:, None]).sum(2))
-        return (weights + (logs - z.square() / 2).sum(1)).logsumexp(1)
+        evenness = self.even * weights.logsumexp(0).log_softmax(0).mean()
+        return (weights + (logs - z.square() / 2).sum(1)).logsumexp(1) + early * evenness
 
     def forward(self, x: Tensor, t: Tensor, cond: Tensor | None = None) -> Tensor:
         rows = torch.arange(len(x), device=x.device)
@@ -73,10 +76,13 @@ class Likelihood(Method, name="likelihood"):
             raise ValueError("The likelihood method needs Recipe(network='mixture').")
 
     def draws(self, u: Tensor, update: int) -> list[Tensor]:
-        return [torch.randn(len(u), *u.shape[1:-1], u.shape[-1] + 1, device=u.device)]
+        early = 0 if self.stage.distil else max(0, 1 - 2 * update / self.stage.updates)
+        noise = torch.randn(len(u), *u.shape[1:-1], u.shape[-1] + 1, device=u.device)
+        return [u.new_full((len(u),), early), noise]
 
     def loss(self, u: Tensor, cond: Tensor | None, *draws: Tensor) -> Tensor:
-        density: Tensor = self.net.log_density(u, cond)  # type: ignore[operator]
+        early = draws[:1] if isinstance(self.net, MixtureMLP) else ()
+        density: Tensor = self.net.log_density(u, cond, *early)  # type: ignore[operator]
         return -density.mean()
 
     def sample(self, noise: Sequence[Tensor], cond: Tensor | None) -> Tensor:

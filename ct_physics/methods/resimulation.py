@@ -33,16 +33,20 @@ class Resimulation(Likelihood, name="resimulation"):
             some = data[rows := rows - held[rows].long()]
             u, cond = some.u, some.context.cond
             assert cond is not None
+            early, noise = self.draws(cond, update)
             if self.stage.distil:
-                cond = simulator.sample(self.draws(cond, update), x[rows])
+                cond = simulator.sample([noise], x[rows])
                 u = some.transform.encode(some.x, some.context._replace(cond=cond))
-            return [rows, u, cond, x[rows]]
+            return [rows, u, cond, x[rows], early]
 
         return deal
 
     def losses(self, batch: Batch, draws: list[Tensor], terms: Terms) -> dict[str, Tensor]:
-        (u, cond, x), few = draws, -(-len(batch.rows) // 4)  # the easier task needs fewer rows
-        losses = {self.loss_name: self.loss(u, cond)}
+        (u, cond, x, early), few = (
+            draws,
+            -(-len(batch.rows) // 4),
+        )  # the easier task needs fewer rows
+        losses = {self.loss_name: self.loss(u, cond, early)}
         if not self.stage.distil:
             simulator = Likelihood(self.net.get_submodule("simulator"))
             losses["regression"] = simulator.loss(cond[:few], x[:few])

@@ -115,9 +115,9 @@ def viewed(
         recipe = copy.replace(recipe, network="mixture")
     mixture = recipe.network == "mixture"
     plain = given and smooth <= 12 and not (columns.choices or given.columns.choices)
-    if mixture and plain and unchosen and not rows.observe:
-        recipe = filled(recipe, resimulate=len(rows.x) >= 20 * HELD_OUT)
-    elif recipe.resimulate and not (mixture and plain):
+    if mixture and unchosen and len(rows.x) >= 20 * HELD_OUT:
+        recipe = filled(recipe, even=True, resimulate=bool(plain) and not rows.observe)
+    if recipe.resimulate and not (mixture and plain):
         raise ValueError("resimulate needs the mixture network, and at most 12 smooth conditions.")
     recipe = filled(recipe, ranks=tied or (lawless and free > 3 and not mixture))
     if recipe.ranks:
