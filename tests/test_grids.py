@@ -138,7 +138,8 @@ def test_land_comes_back_and_poisons_nothing(recipe, aware, tmp_path):
     report = ct.evaluate(model, data)
     assert report.table["undefined"]["model"] == 0 and report.plot().axes
     masked = ct.fit(np.ma.masked_invalid(data), residual, recipe=recipe, progress=False)
-    assert np.allclose(masked.sample(2, seed=0), model.sample(2, seed=0), equal_nan=True)
+    masked = saved_and_loaded(masked, tmp_path)
+    assert np.array_equal(masked.sample(2, seed=0), model.sample(2, seed=0), equal_nan=True)
     data[7, 0, 0, 0] = np.nan
     with pytest.raises(ValueError, match="1 NaN .* row 7"):
         ct.fit(data)

@@ -46,7 +46,7 @@ def denoised(data: Batch) -> Tensor:
     if (scales := cell_scales(data)).shape[1] > MAX_CONSTRAINTS:
         return u
     spread = centre_and_spread(data.data.x)[1]
-    slopes = Slopes(constraint, data[:32].x, data[:32].cond)
+    slopes = Slopes(constraint, data[:19].x, data[:19].cond)
     for rows in data.rows.split(slopes.at_once):
         miss = data[rows].residuals(data[rows].x).abs() / scales[data[rows].context.cell]
         if len((off := data[rows[(miss > 0.01).any(1)]]).rows):
