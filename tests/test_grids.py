@@ -190,3 +190,8 @@ def test_of_a_huge_memory_map_only_a_part_is_read(tmp_path, monkeypatch):
     assert (
         len(data.x) == 50 and (data.x.mean(1) - data.cond).abs().max() < 1 < data.cond.std() / 200
     )
+
+
+def test_a_slope_given_as_a_list_keeps_its_precision():
+    u, line = torch.zeros(2, 4, dtype=torch.float64), ct.Grid(1.0)
+    assert (line.neumann(u, [0.1] * 4) == -0.1).all()

@@ -71,7 +71,10 @@ class Grid:
 
     def neumann(self, u: Tensor, slope: Tensor | float = 0, axis: int | None = None) -> Tensor:
         """The outward derivative of `u`, less `slope`, on the same walls: `(N, nodes)`."""
-        slope = u.new_full((), slope) if isinstance(slope, Real) else torch.as_tensor(slope).to(u)
+        if isinstance(slope, Real):
+            slope = u.new_full((), slope)
+        else:
+            slope = torch.as_tensor(slope, dtype=u.dtype, device=u.device)
         slope, ends = slope.expand_as(u), []
         for a in self.walls(axis):
             for i, outward in ((0, -1), (-1, 1)):

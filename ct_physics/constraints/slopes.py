@@ -79,7 +79,7 @@ class Slopes:
 
     def largest(self, entries: Tensor) -> tuple[Tensor, Tensor]:
         """The largest of each law's `entries`, which are not negative, and its column."""
-        law, most = self.law.expand_as(entries), 0 * self.by_law(entries)
+        law, most = self.law.expand_as(entries), entries.new_zeros(len(entries), len(self.known))
         most.scatter_reduce_(1, law, entries, "amax")
         columns = self.column.where(entries == most[:, self.law], last := self.known.shape[1] - 1)
         return most, torch.full_like(most, last).long().scatter_reduce_(1, law, columns, "amin")

@@ -42,10 +42,8 @@ class Resimulation(Likelihood, name="resimulation"):
         return deal
 
     def losses(self, batch: Batch, draws: list[Tensor], terms: Terms) -> dict[str, Tensor]:
-        (u, cond, x, early), few = (
-            draws,
-            -(-len(batch.rows) // 4),
-        )  # the easier task needs fewer rows
+        u, cond, x, early = draws
+        few = -(-len(u) // 4)  # the easier task needs fewer rows
         losses = {self.loss_name: self.loss(u, cond, early)}
         if not self.stage.distil:
             simulator = Likelihood(self.net.get_submodule("simulator"))
