@@ -5,8 +5,7 @@ Each race takes a rival's Python, from `make .tools/rivals`, and the folder of p
 
 import json
 import subprocess
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,16 +18,12 @@ from real_tables import LAWS, read, rest_and_held_out
 from rough import ROWS, SAMPLES, UNSEEN
 from rough_fields import TASKS
 from simulators import DRAWS, references, simulations
+from timing import timed
 
 import ct_physics as ct
 from book import rough_scores
 
 Row = dict[str, object]
-
-
-def timed[T](call: Callable[[], T]) -> tuple[T, float]:
-    began = time.perf_counter()
-    return call(), time.perf_counter() - began
 
 
 def run(python: Path, script: str, *arguments: object) -> None:
@@ -100,4 +95,4 @@ def posterior(python: Path, folder: Path, name: str) -> Iterator[Row]:
         } | cost
 
 
-RACES = (rough, "rocks"), (table, "diamonds"), (table, "plates"), (posterior, "two_moons")
+RACES = (rough, "rocks"), (table, "diamonds"), (table, "plates"), (posterior, "gaussian_mixture")

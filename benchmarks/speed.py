@@ -6,7 +6,6 @@ import multiprocessing
 import os
 import platform
 import resource
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -20,10 +19,12 @@ from pathlib import Path
 import numpy as np
 import torch
 from plain_loop import plain_loop
-from races import RACES
 from scipy import sparse
 from scipy.sparse.linalg import splu
+from timing import seconds
 from torch.utils.flop_counter import FlopCounterMode
+lazy from races import RACES
+lazy from shortcuts import SHORTCUTS
 
 import ct_physics as ct
 from book import curve_scores
@@ -36,18 +37,6 @@ RESULTS = Path(__file__).parent.parent / "nbs" / "results"
 Row = dict[str, object]
 # Timed updates of each stage. They all cost the same, so the rest of the run is counted from them.
 TIMED = {"circle": 2000, "saddle": 500, "double_ellipse": 100}
-
-
-def seconds(call: Callable[[], object], repeats: int = 1) -> float:
-    """The median time of `call`."""
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        call()
-        if torch.cuda.is_initialized():
-            torch.cuda.synchronize()
-        times.append(time.perf_counter() - began)
-    return statistics.median(times)
 
 
 def operations(call: Callable[[], object]) -> int:
@@ -224,8 +213,10 @@ def main() -> None:
     cases += [(scaling, {"source": f, "rows": n, "columns": size}) for f, n, size in sizes]
     variants = [{}] if device == "cpu" else [{}, {"cuda_graph": True}]
     cases += [(preset, {"name": name} | changes) for name in TIMED for changes in variants]
+    cases += [(case, {}) for case in SHORTCUTS if device == "cpu"]
     calls = [(case, (device,), options) for case, options in cases]
-    calls += [(race, (args.rivals, args.folder, name), {}) for race, name in RACES if args.rivals]
+    if args.rivals:
+        calls += [(race, (args.rivals, args.folder, name), {}) for race, name in RACES]
     # A process for each case gives each its own peak memory, and an empty compiler cache.
     with ProcessPoolExecutor(
         1, multiprocessing.get_context("spawn"), max_tasks_per_child=1

@@ -1,4 +1,5 @@
 import math
+from copy import replace
 
 import numpy as np
 import pytest
@@ -103,6 +104,14 @@ def test_the_pressure_keeps_its_spread_on_the_24_grid():
     model = ct.fit(task.sample(1000), task.residual, recipe=ct.Recipe(effort=0.15), progress=False)
     scores = darcy_scores(model.sample(500, seed=0), task.sample(1000))
     assert 0.85 < scores["spread_p"] < 1.1 and 0.93 < scores["spread_logk"] < 1.07
+
+
+def test_a_model_finds_its_stencil_once(darcy, darcy_model, monkeypatch):
+    first = darcy_model.sample(2, project=True, seed=0)
+    monkeypatch.delattr("ct_physics.constraints.solving.shared_pattern")
+    assert np.array_equal(first, darcy_model.sample(2, project=True, seed=0))
+    with pytest.raises(NameError):  # another residual needs its own
+        replace(darcy_model, residual=lambda x: darcy.residual(x)).sample(2, project=True)
 
 
 def test_projection_solves_for_the_pressure_alone(darcy, darcy_model, tmp_path):

@@ -56,7 +56,7 @@ def test_format_2_still_opens(name):
     assert np.allclose(found, np.load(FIXTURES / f"format2-{name}.npy"), atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["mixture", "kriging"])
+@pytest.mark.parametrize("name", ["mixture", "resimulation", "kriging"])
 def test_format_2_of_a_posterior_still_opens(name):
     readings = np.where(np.arange(16) % 4, np.nan, beam()[0][0, 0])
     model = ct.load(FIXTURES / f"format2-{name}.safetensors", device="cpu")

@@ -13,7 +13,7 @@ from .base import Constraint
 from .jacobian import colouring
 
 # %% ../../nbs/3_tables/13_slopes.ipynb #78e977bf
-FEW = 16  # laws that are not worth sorting
+FEW = 16  # laws whose steps are not worth a sparse solver
 DAMPING = 1e-10  # lets laws repeat each other
 
 
@@ -29,12 +29,11 @@ class Slopes:
 
     def __init__(self, constraint: Constraint, x: Tensor, cond: Tensor | None) -> None:
         self.constraint, count = constraint, constraint(x, cond).shape[1]
-        self.known = torch.full((count, x.shape[1]), count <= FEW, device=x.device)
+        self.known = x.new_zeros(count, x.shape[1], dtype=torch.bool)
         self.law, self.column = self.known.nonzero().T
-        self.colours = torch.arange(count, device=x.device) * (count <= FEW)
+        self.colours = x.new_zeros(count, dtype=torch.long)
         self.margin = x.new_zeros(count)  # by which a step overshoots each law
-        if count > FEW:
-            self(x, cond)
+        self(x, cond)
 
     def pulled(self, r: Tensor, x: Tensor, weights: Tensor) -> Tensor:
         (slope,) = torch.autograd.grad(r, x, weights.to(r).expand_as(r), retain_graph=True)
@@ -86,7 +85,7 @@ class Slopes:
 
     @property
     def dense(self) -> bool:
-        return 8 * len(self.law) > self.known.numel()
+        return len(self.known) <= FEW or 8 * len(self.law) > self.known.numel()
 
     @property
     def at_once(self) -> int:
@@ -100,9 +99,10 @@ class Slopes:
         n, (count, size) = len(normals), self.known.shape
         distance = distance + self.margin * distance.sign()
         if self.dense:
-            full = normals.new_zeros(n, count, size)
-            full[:, self.law, self.column] = normals
-            return newton_step(distance, full)
+            read, column = self.column.unique(return_inverse=True)
+            full = normals.new_zeros(n, count, len(read))
+            full[:, self.law, column] = normals
+            return normals.new_zeros(n, size).index_copy_(1, read, newton_step(distance, full))
         rows = torch.arange(n, device=normals.device)[:, None]
         parts = normals, self.law + count * rows, self.column + size * rows, distance
         values, laws, columns, wanted = (v.flatten().cpu().numpy() for v in parts)

@@ -48,6 +48,7 @@ class FieldProjector:
     determined: Sequence[int] = ()
     floors: Mapping[str, float] = field(default_factory=dict)
     positive: Sequence[int] = ()  # these channels move in proportion to their values
+    stencils: dict[tuple[int, ...], tuple[Tensor, Stencil]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         size, grid = len(self.spread), self.constraint.grid
@@ -60,7 +61,6 @@ class FieldProjector:
             weights.append(torch.full_like(terms, 1 / (unit * math.sqrt(len(terms)))))
             floor = math.hypot(floor, self.floors.get(name, 0.0) / unit)
         self.weights, self.allowed = torch.cat(weights), max(1e-6, 3 * floor)
-        self.stencils: dict[tuple[int, ...], tuple[Tensor, Stencil]] = {}
 
     def weighted(self, x: Tensor, cond: Tensor | None) -> Tensor:
         r = self.weights * self.constraint(x, cond)

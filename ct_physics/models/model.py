@@ -43,6 +43,8 @@ class Model:
     training_rows: Tensor | None = None  # lets `evaluate` look for copies; never saved
 
     def __post_init__(self) -> None:
+        # Found once for each residual. They only precondition, so a stale one misleads no row.
+        self.stencils: dict[tuple[int, int], dict[Any, Any]] = {}
         stage = self.recipe.stages[int(self.history["stage"].max(initial=1)) - 1]
         self.f.begin(stage, self.recipe.group or 1)
 

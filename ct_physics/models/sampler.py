@@ -74,7 +74,8 @@ class Sampler:
         def onto(law: Constraint) -> Projector:
             if is_large(law, values):
                 known = recipe.determined or (), self.model.floors, recipe.positive or ()
-                return FieldProjector(law, x, few, spread, *known)
+                stencils = self.model.stencils.setdefault((id(residual), values), {})
+                return FieldProjector(law, x, few, spread, *known, stencils)
             each = partial(project, law, spread=spread, slopes=(slopes := Slopes(law, x, few)))
             return partial(in_chunks, each, size=slopes.at_once)
 

@@ -60,12 +60,12 @@ class Mixed(Layout, name="mixed"):
     def shown(self, rows: Tensor, fill: float | None = math.nan) -> Tensor:
         """With no `fill`, gaps keep their typical values."""
         rows = rows.reshape(len(rows), math.prod(self.event))
-        columns = list(rows.unbind(1)[: len(self.dtypes)])
+        out = rows[:, : len(self.dtypes)].clone()
         for j, labels in self.codes.items():  # a residual may use them as indices
-            columns[j] = columns[j].round().clamp(0, len(labels) - 1)
+            out[:, j] = rows[:, j].detach().round().clamp(0, len(labels) - 1)
         for j, (flag, _) in self.gaps.items() if fill is not None else ():
-            columns[j] = columns[j].masked_fill(rows[:, flag] > 0.5, fill or 0.0)
-        return torch.stack(columns, 1).view(len(rows), *self.shape)
+            out[:, j].masked_fill_(rows[:, flag] > 0.5, fill or 0.0)
+        return out.contiguous().view(len(rows), *self.shape)
 
     def write(self, rows: Tensor) -> Any:
         x, gaps = (self.shown(rows, v).view(-1, len(self.dtypes)).numpy() for v in (None, math.nan))

@@ -76,6 +76,6 @@ def revived(
     with seeded(mix(seed, 0), torch.device("cpu")):
         generator: Generator = unpacked(record, fixed, net)
     generator.float().to(place).eval()
-    if place != usable(device):
-        send_away(generator.method.net, usable(device), whole=net is not None)
+    if place != (wanted := usable(device)):
+        send_away(generator.method.net, wanted, whole=net is not None)
     return generator
