@@ -141,11 +141,21 @@ def sampling(device: str) -> Iterator[Row]:
     }
 
 
-def rings(rows: int, columns: int) -> tuple[np.ndarray, Callable]:
+def rings(rows: int, columns: int, seed: int = 0) -> tuple[np.ndarray, Callable]:
     """Unit vectors in the plane, with a law for each."""
-    angles = np.random.default_rng(0).uniform(0, 2 * np.pi, (rows, columns // 2))
+    angles = np.random.default_rng(seed).uniform(0, 2 * np.pi, (rows, columns // 2))
     data = np.hstack([np.cos(angles), np.sin(angles)])
     return data, lambda x: x.unflatten(1, (2, -1)).square().sum(1) - 1
+
+
+def mapped(rows: int, columns: int) -> tuple[np.ndarray, Callable]:
+    """`rings` as float32 in a memory map, written a little at a time."""
+    with tempfile.TemporaryFile() as file:
+        for seed in range(rows // 10_000):
+            data, residual = rings(10_000, columns, seed)
+            file.write(data.astype(np.float32).tobytes())
+        file.flush()
+        return np.memmap(file, np.float32, "r", shape=(rows, columns)), residual
 
 
 def flows(rows: int, columns: int) -> tuple[np.ndarray, Callable]:
@@ -210,6 +220,7 @@ def main() -> None:
     cases = [(case, {}) for case in (importing, product_rate, default_fit, sampling, fields)]
     sizes = [(rings, 10**power, 10) for power in (4, 5, 6)]
     sizes += [(rings, 2000, size) for size in (100, 1000)] + [(flows, 500, 800), (flows, 500, 8192)]
+    sizes += [(mapped, 10**6, 16), (mapped, 8 * 10**6, 16)]
     cases += [(scaling, {"source": f, "rows": n, "columns": size}) for f, n, size in sizes]
     variants = [{}] if device == "cpu" else [{}, {"cuda_graph": True}]
     cases += [(preset, {"name": name} | changes) for name in TIMED for changes in variants]

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from diffusers import UNet2DModel
 
-STEPS, SAMPLES, BATCH, RATE = (1, 4, 16, 32), 1000, 32, 2e-3
+STEPS, SAMPLES, BATCH, RATE = (2, 8, 32), 1000, 32, 2e-3
 
 
 def trained(x: torch.Tensor, seconds: float) -> UNet2DModel:

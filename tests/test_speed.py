@@ -142,6 +142,12 @@ def test_a_batchnorm_of_your_own_learns_its_statistics(average):
     assert normed < plain
 
 
+def test_a_warning_points_at_the_users_line():
+    with pytest.warns(UserWarning, match="Left out") as said:
+        ct.fit(np.vstack([DATA, [9999, 0]]), recipe=ct.Recipe(effort=0.001), progress=False)
+    assert {warning.filename for warning in said} == {__file__}
+
+
 def test_the_environment_can_hide_the_progress_bar():
     script = "import ct_physics.training.fitting as f, types"
     script += "; run = type('Run', (list,), dict(done=0, recipe=types.SimpleNamespace(stages=[])))"
