@@ -192,7 +192,8 @@ def run(problem: str, name: str, seed: int) -> dict[str, object]:
     (_, swap, terms, settings), data = VARIANTS[name], rows(problem, 0)
     cond = readings(data, 6, 0.005) if problem == "sensors" else None
     call = {"data": data, "residual": PROBLEMS[problem].residual, "cond": cond, "seed": seed}
-    settings = settings | ({"network": "basis"} if data.ndim > 2 else {})
+    # Reflecting rows into a table's bounds would hide what a term does to their spread.
+    settings = settings | ({"network": "basis"} if data.ndim > 2 else {"snap": False})
     with swap():
         recipe = Fitting(**call, recipe=replace(BRIEF, **settings)).recipe
         recipe = replace(recipe, stages=[recipe.stages[0], replace(recipe.stages[1], **terms)])
