@@ -155,9 +155,7 @@ VARIANTS = {
     ),
     "errors by size": variant("Darcy", target="transforms.decoder.error_weights", value=weighed(1)),
     "Muon on hidden layers": (("rings", "Darcy", "Burgers"), hidden_only, {}, {}),
-    "PyTorch's Muon": variant(
-        "rings", "Darcy", target="training.optimisers.Muon", value=torch_muon
-    ),
+    "PyTorch's Muon": variant("Darcy", target="training.optimisers.Muon", value=torch_muon),
 }
 
 
