@@ -8,10 +8,9 @@ from unittest.mock import patch
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
-from timing import seconds
+from timing import by_turns
 from torch import Tensor
 from torch.fx.experimental.proxy_tensor import make_fx
-from torch.nn.functional import layer_norm, linear, silu
 
 import ct_physics as ct
 from ct_physics.constraints import projection
@@ -19,7 +18,6 @@ from ct_physics.constraints.base import Constraint
 from ct_physics.methods.losses import pseudo_huber
 from ct_physics.methods.scalings import T_MAX
 from ct_physics.models.sampler import Sampler
-from ct_physics.networks.mlp import GatedBlock
 from ct_physics.paper.presets import POINTS, PRESETS
 from ct_physics.training.compiling import compiled
 from ct_physics.training.runs import Fitting
@@ -29,10 +27,8 @@ Row = dict[str, object]
 type Call = Callable[[], object]
 
 
-def by_turns(what: str, repeats: int, ours: Call, designs: dict[str, Call]) -> Iterator[Row]:
-    """Taking turns spreads a busy spell of the machine over all of them."""
-    calls = [ours, *designs.values()]
-    usual, *others = np.median([[seconds(call, repeats) for call in calls] for _ in range(7)], 0)
+def gains(what: str, repeats: int, ours: Call, designs: dict[str, Call]) -> Iterator[Row]:
+    usual, *others = by_turns([ours, *designs.values()], repeats)
     for design, spent in zip(designs, others, strict=True):
         yield {"what": "shortcut", "of": what, "design": design, "gain": usual / spent}
 
@@ -88,13 +84,7 @@ def updates(device: str, name: str, repeats: int, count: int) -> Iterator[Row]:
         "parts of the batch on threads": patched(update, run, "fast", threaded),
         "an optimiser that costs nothing": patched(update, run, "optimisers", []),
     }
-    yield from by_turns(name, repeats, update, designs)
-
-
-def in_place(block: GatedBlock, h: Tensor, gain: Tensor) -> Tensor:
-    z, expand = layer_norm(h, h.shape[1:]).mul_(gain), block.expand
-    gate, value = map(partial(linear, z), expand.weight.chunk(2), expand.bias.chunk(2), strict=True)
-    return h.addmm_(silu(gate, True).mul_(value), block.contract.weight.T).add_(block.contract.bias)
+    yield from gains(name, repeats, update, designs)
 
 
 def points(device: str) -> Iterator[Row]:
@@ -104,15 +94,20 @@ def points(device: str) -> Iterator[Row]:
     many, one = (partial(model.sample, n, project=False) for n in (50_000, 1))
     forward, fused = net.forward, torch.compile(net.forward)
 
+    pool = two_threads()
+
+    def half(seed: int) -> object:
+        return model.sample(25_000, project=False, seed=seed)
+
     def chunked(*inputs: Tensor) -> Tensor:
         return torch.cat([*map(forward, *(v.split(2048) for v in inputs), strict=True)])
 
     designs = {
         "2,048 rows at a time": patched(many, net, "forward", chunked),
-        "layers in place": patched(many, GatedBlock, "forward", in_place),
+        "half of the rows on each thread": lambda: [*pool.map(half, (0, 1))],
         "a compiled network": patched(many, net, "forward", fused),
     }
-    yield from by_turns("50,000 samples", 3, many, designs)
+    yield from gains("50,000 samples", 3, many, designs)
     recorded = make_fx(lambda x, t, cond: forward(x, t, cond))(
         torch.ones(1, 2), torch.ones(1), torch.ones(1, 1)
     )
@@ -121,7 +116,7 @@ def points(device: str) -> Iterator[Row]:
         "a recorded network": patched(one, net, "forward", recorded),
         "a compiled network": patched(one, net, "forward", fused),
     }
-    yield from by_turns("one sample", 200, one, designs)
+    yield from gains("one sample", 200, one, designs)
 
 
 def valid_rows(device: str) -> Iterator[Row]:
@@ -145,7 +140,7 @@ def valid_rows(device: str) -> Iterator[Row]:
         "no line search": patched(draw, projection, "line_search", whole_step),
         "a bare residual": patched(draw, Constraint, "__call__", lambda _, x, c: law(x)[:, None]),
     }
-    yield from by_turns("4,000 valid rows", 3, draw, designs)
+    yield from gains("4,000 valid rows", 3, draw, designs)
 
 
 def projected_fields(device: str) -> Iterator[Row]:
@@ -165,7 +160,7 @@ def projected_fields(device: str) -> Iterator[Row]:
         "4 fields at a time": lambda: [*map(onto, x.split(4))],
         "half of the fields on each thread": lambda: [*pool.map(onto, x.chunk(2))],
     }
-    yield from by_turns("projected Darcy fields", 1, whole, designs)
+    yield from gains("projected Darcy fields", 1, whole, designs)
 
 
 SHORTCUTS = [

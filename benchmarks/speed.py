@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from copy import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ import torch
 from plain_loop import plain_loop
 from scipy import sparse
 from scipy.sparse.linalg import splu
-from timing import seconds
+from timing import by_turns, seconds
 from torch.utils.flop_counter import FlopCounterMode
 lazy from races import RACES
 lazy from shortcuts import SHORTCUTS
@@ -69,31 +70,32 @@ def product_rate(device: str) -> Iterator[Row]:
 
 def preset(device: str, name: str, **changes: object) -> Iterator[Row]:
     task, recipe, n = ct.problem(name), replace(PRESETS[name], **changes), TIMED[name]
-    data, clock = task.sample(POINTS), {0: time.perf_counter()}
+    data = task.sample(POINTS)
     short = replace(recipe, stages=[replace(stage, updates=100 + n) for stage in recipe.stages])
+    f, rows = Fitting(data, recipe=recipe, device=device).model().f, torch.from_numpy(data).float()
+    loops = [plain_loop(f, rows, task.residual, stage, recipe.batch) for stage in recipe.stages]
+    work = [operations(loop.__next__) for loop in loops]
+    ours, theirs, resumed = ([], []), ([], []), time.perf_counter()
 
-    def watch(model: ct.Model) -> None:
-        clock[model.history["update"][-1]] = time.perf_counter()
+    def take_a_turn(model: ct.Model) -> None:
+        """After each 100 of our updates but a stage's first, the plain loop makes as many."""
+        nonlocal resumed
+        stage = int(model.history["stage"][-1]) - 1
+        ours[stage].append(time.perf_counter() - resumed)
+        if len(ours[stage]) > 1:
+            theirs[stage].append(seconds(lambda: list(islice(loops[stage], 100))))
+        resumed = time.perf_counter()
 
-    ct.fit(data, task.residual, recipe=short, device=device, progress=False, watch=watch)
-    f = Fitting(data, recipe=recipe, device=device).model().f
-    row = {
+    ct.fit(data, task.residual, recipe=short, device=device, progress=False, watch=take_a_turn)
+    blocks, ours = np.array([stage.updates for stage in recipe.stages]) / 100, np.array(ours)
+    start = (ours[:, 0] - (each := ours[:, 1:].mean(1))).sum()
+    yield {
         "what": " ".join([name, *changes]),
-        "ours": 0,
-        "baseline": 0,
-        "operations": 0,
-        "start": 0,
+        "ours": start + blocks @ each,
+        "baseline": blocks @ np.mean(theirs, 1),
+        "operations": 100 * blocks @ work,
+        "start": start,
     }
-    for stage, begin in zip(recipe.stages, (0, 100 + n), strict=True):
-        each = (clock[begin + 100 + n] - clock[begin + 100]) / n
-        row["start"] += clock[begin + 100] - clock[begin] - 100 * each
-        row["ours"] += stage.updates * each
-        loop = plain_loop(f, torch.from_numpy(data).float(), task.residual, stage, recipe.batch)
-        row["operations"] += stage.updates * operations(loop.__next__)
-        row["baseline"] += (
-            stage.updates * seconds(lambda loop=loop: [next(loop) for _ in range(n)]) / n
-        )
-    yield row | {"ours": row["ours"] + row["start"]}
 
 
 def default_fit(device: str) -> Iterator[Row]:
@@ -133,12 +135,9 @@ def sampling(device: str) -> Iterator[Row]:
         loaded = ct.load(Path(folder) / "model", device=device)
     x, t, cell = (torch.ones(shape, device=device) for shape in [(1, 2), (1,), (1, 1)])
     with torch.no_grad():
-        bare = seconds(lambda: loaded.f.net(x, t, cell), 3001)
-    yield {
-        "what": "one sample",
-        "ours": seconds(lambda: loaded.sample(1, project=False), 3001),
-        "baseline": bare,
-    }
+        calls = lambda: loaded.sample(1, project=False), lambda: loaded.f.net(x, t, cell)
+        one, bare = by_turns(calls, 500)
+    yield {"what": "one sample", "ours": one, "baseline": bare}
 
 
 def rings(rows: int, columns: int, seed: int = 0) -> tuple[np.ndarray, Callable]:
@@ -189,17 +188,20 @@ def fields(device: str) -> Iterator[Row]:
     task, solver = ct.problem("darcy"), Darcy(64)
     data = task.sample(1000)
     model, k = quick(data, task.residual, device), data[0, 1]
-    ours = {"ours": seconds(lambda: model.sample(1000), 7)}
     model.generator.requires_grad_(False)  # or the counter follows gradients that are never made
-    ours["operations"] = operations(lambda: model.sample(1000))
-    banded = seconds(lambda: solver.pressure(k), 21)
-    yield {
-        "what": "1,000 Darcy fields, against LU",
-        "baseline": 1000 * seconds(lambda: sparse_lu(solver, k), 21),
-    } | ours
-    yield {"what": "1,000 Darcy fields, against banded", "baseline": 1000 * banded} | ours
-    projected = seconds(lambda: model.sample(100, project=True))
-    yield {"what": "100 Darcy fields, projected", "ours": projected, "baseline": 100 * banded}
+    drawn, projected, lu, banded = by_turns(
+        [
+            lambda: model.sample(1000),
+            lambda: model.sample(50, project=True),
+            lambda: [sparse_lu(solver, k) for _ in range(50)],
+            lambda: [solver.pressure(k) for _ in range(50)],
+        ]
+    )
+    ours = {"ours": drawn, "operations": operations(lambda: model.sample(1000))}
+    for name, solved in {"LU": lu, "banded": banded}.items():
+        yield {"what": f"1,000 Darcy fields, against {name}", "baseline": 20 * solved} | ours
+        what = f"50 projected Darcy fields, against {name}"
+        yield {"what": what, "ours": projected, "baseline": solved}
     yield {"what": "Darcy report", "ours": seconds(lambda: ct.evaluate(model, data))}
 
 

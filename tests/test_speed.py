@@ -142,6 +142,16 @@ def test_a_batchnorm_of_your_own_learns_its_statistics(average):
     assert normed < plain
 
 
+def test_sampling_in_place_gives_what_training_would(circle_model):
+    net, random = circle_model.f.net, torch.Generator().manual_seed(0)
+    x, t = torch.randn(99, 2, generator=random), torch.rand(99, generator=random)
+    given, cell = x.clone(), torch.arange(99.0)[:, None] % len(net.style)
+    with torch.inference_mode():
+        found = net(x, t, cell)
+    assert found.std() > 0.01 and torch.allclose(found, net(x, t, cell), atol=1e-5)
+    assert torch.equal(x, given)
+
+
 def test_a_warning_points_at_the_users_line():
     with pytest.warns(UserWarning, match="Left out") as said:
         ct.fit(np.vstack([DATA, [9999, 0]]), recipe=ct.Recipe(effort=0.001), progress=False)

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import layer_norm, silu
+from torch.nn.functional import layer_norm, linear, silu
 
 from ..arguments import whole_number
 from ..pieces import setting
@@ -94,8 +94,14 @@ class GatedBlock(nn.Module):
         self.expand, self.contract = nn.Linear(width, 2 * width), nn.Linear(width, width)
 
     def forward(self, h: Tensor, gain: Tensor) -> Tensor:
-        gate, value = self.expand(layer_norm(h, h.shape[1:]) * gain).chunk(2, 1)
-        out: Tensor = h + self.contract(silu(gate) * value)
+        z, expand, contract = layer_norm(h, h.shape[1:]), self.expand, self.contract
+        if torch.is_inference_mode_enabled():  # the same in place, which keeps samples in cache
+            halves = zip(expand.weight.chunk(2), expand.bias.chunk(2), strict=True)
+            z *= gain
+            gate, value = (linear(z, weight, bias) for weight, bias in halves)
+            return h.addmm_(silu(gate, True).mul_(value), contract.weight.T).add_(contract.bias)
+        gate, value = expand(z * gain).chunk(2, 1)
+        out: Tensor = h + contract(silu(gate) * value)
         return out
 
 
