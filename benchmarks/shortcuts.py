@@ -87,12 +87,20 @@ def updates(device: str, name: str, repeats: int, count: int) -> Iterator[Row]:
     yield from gains(name, repeats, update, designs)
 
 
+def never() -> bool:
+    return False
+
+
 def points(device: str) -> Iterator[Row]:
     task = ct.problem("circle")
     model = brief(task.sample(POINTS), task.residual)
     net = model.f.net.requires_grad_(False)
     many, one = (partial(model.sample, n, project=False) for n in (50_000, 1))
-    forward, fused = net.forward, torch.compile(net.forward)
+    forward, graph = net.forward, torch.compile(net.forward)
+
+    def fused(*inputs: Tensor) -> Tensor:
+        with patch.object(torch, "is_inference_mode_enabled", never):  # it would break the graph
+            return graph(*inputs)
 
     pool = two_threads()
 
