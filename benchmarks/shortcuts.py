@@ -87,20 +87,19 @@ def updates(device: str, name: str, repeats: int, count: int) -> Iterator[Row]:
     yield from gains(name, repeats, update, designs)
 
 
-def never() -> bool:
-    return False
-
-
 def points(device: str) -> Iterator[Row]:
     task = ct.problem("circle")
     model = brief(task.sample(POINTS), task.residual)
     net = model.f.net.requires_grad_(False)
     many, one = (partial(model.sample, n, project=False) for n in (50_000, 1))
-    forward, graph = net.forward, torch.compile(net.forward)
+    forward, recorded = net.forward, {}
+    for n in 1, 8192, 50_000 % 8192:  # the sampler's chunks
+        inputs = torch.ones(n, 2), torch.ones(n), torch.ones(n, 1)
+        recorded[n] = make_fx(lambda x, t, cond: forward(x, t, cond))(*inputs)
+    graphs = {n: torch.compile(graph, dynamic=False) for n, graph in recorded.items()}
 
     def fused(*inputs: Tensor) -> Tensor:
-        with patch.object(torch, "is_inference_mode_enabled", never):  # it would break the graph
-            return graph(*inputs)
+        return graphs[len(inputs[0])](*inputs)
 
     pool = two_threads()
 
@@ -116,12 +115,9 @@ def points(device: str) -> Iterator[Row]:
         "a compiled network": patched(many, net, "forward", fused),
     }
     yield from gains("50,000 samples", 3, many, designs)
-    recorded = make_fx(lambda x, t, cond: forward(x, t, cond))(
-        torch.ones(1, 2), torch.ones(1), torch.ones(1, 1)
-    )
     designs = {
         "no checks or rounding": partial(model.generator.draw, 1, None, 1, 0),
-        "a recorded network": patched(one, net, "forward", recorded),
+        "a recorded network": patched(one, net, "forward", recorded[1]),
         "a compiled network": patched(one, net, "forward", fused),
     }
     yield from gains("one sample", 200, one, designs)
