@@ -168,15 +168,15 @@ def scores(problem: str, model: ct.Model) -> dict[str, float]:
     """For unprojected samples. The spread is the worst channel's, or the mean of a table's."""
     unseen, found = rows(problem, 100), {}
     cond = readings(unseen, 6, 0.005, 1) if problem == "sensors" else None
-    x = model.sample(ROWS, cond=cond, seed=0, project=False)
+    # With heavy tails, a few unseen readings lie beyond all those in training.
+    sample = partial(model.sample, project=False, extrapolate=True)
+    x = sample(ROWS, cond=cond, seed=0)
     made, true = (read_rows(unseen).space.split(torch.from_numpy(v)) for v in (x, unseen))
     ratios = made.std(0).mean(1) / true.std(0).mean(1)
     spreads = ratios.tolist() if x.ndim > 2 else [float(ratios.mean())]
     table = ct.evaluate(model, unseen, cond=cond).table
     if cond is not None:
-        drawn = (
-            model.sample(60, cond=y, seed=case, project=False) for case, y in enumerate(cond[:100])
-        )
+        drawn = (sample(60, cond=y, seed=case) for case, y in enumerate(cond[:100]))
         checked = calibration(drawn, unseen[:100], rows(problem, 0))
         found = {"p width": checked["width"][0], "K covered": checked["covered"][1]}
     return found | {
