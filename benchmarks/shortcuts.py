@@ -130,9 +130,9 @@ def valid_rows(device: str) -> Iterator[Row]:
         return x[:, 3] - 200 * x[:, 2] / (x[:, 0] + x[:, 1])
 
     random = np.random.default_rng(0)
-    x = (random.lognormal(1.7, 0.2, (5000, 1)) * random.normal([1, 1, 0.6], 0.02, (5000, 3))).round(
-        2
-    )
+    sizes = random.lognormal(1.7, 0.2, (5000, 1))
+    shapes = random.normal([1, 1, 0.6], 0.02, (5000, 3))
+    x = (sizes * shapes).round(2)
     model = brief(np.c_[x, (200 * x[:, 2] / x[:, :2].sum(1)).round(1)], law)
     draw, kept = partial(model.sample, 4000, seed=0), Sampler(model, 1).projector(law, None)
 

@@ -1,5 +1,4 @@
 import math
-from copy import replace
 
 import numpy as np
 import pytest
@@ -110,8 +109,9 @@ def test_a_model_finds_its_stencil_once(darcy, darcy_model, monkeypatch):
     first = darcy_model.sample(2, project=True, seed=0)
     monkeypatch.delattr("ct_physics.constraints.solving.shared_pattern")
     assert np.array_equal(first, darcy_model.sample(2, project=True, seed=0))
+    monkeypatch.setattr(darcy_model, "residual", lambda x: darcy.residual(x))
     with pytest.raises(NameError):  # another residual needs its own
-        replace(darcy_model, residual=lambda x: darcy.residual(x)).sample(2, project=True)
+        darcy_model.sample(2, project=True)
 
 
 def test_projection_solves_for_the_pressure_alone(darcy, darcy_model, tmp_path):

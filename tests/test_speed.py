@@ -152,6 +152,12 @@ def test_sampling_in_place_gives_what_training_would(circle_model):
     assert torch.equal(x, given)
 
 
+def test_sampling_works_under_autocast(circle_model):
+    with torch.autocast("cpu"):
+        found = circle_model.sample(99, seed=0, project=False)
+    assert np.allclose(found, circle_model.sample(99, seed=0, project=False), atol=0.01)
+
+
 def test_a_warning_points_at_the_users_line():
     with pytest.warns(UserWarning, match="Left out") as said:
         ct.fit(np.vstack([DATA, [9999, 0]]), recipe=ct.Recipe(effort=0.001), progress=False)

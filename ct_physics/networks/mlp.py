@@ -99,8 +99,8 @@ class GatedBlock(nn.Module):
             halves = zip(expand.weight.chunk(2), expand.bias.chunk(2), strict=True)
             z *= gain
             gate, value = (linear(z, weight, bias) for weight, bias in halves)
-            torch.addmm(h, silu(gate, True).mul_(value), contract.weight.T, out=h)
-            return h.add_(contract.bias)
+            product = silu(gate, True).mul_(value).to(h)  # autocast leaves `out=` calls alone
+            return torch.addmm(h, product, contract.weight.T, out=h).add_(contract.bias)
         gate, value = expand(z * gain).chunk(2, 1)
         out: Tensor = h + contract(silu(gate) * value)
         return out
