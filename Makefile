@@ -4,11 +4,15 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 ENV := .venv/.installed
 QUARTO := .tools/quarto
 KATEX := node_modules/katex/dist
+# What the site offers for download.
+PROJECT := ct_physics nbs tests benchmarks examples tools Makefile LICENSE .python-version
+PROJECT += $(wildcard *.md *.cff *.in *.ini *.json *.py *.toml *.txt *.yml)
 # conda-forge's Quarto only runs inside its environment.
 WITH_QUARTO := $(if $(shell command -v quarto),,micromamba run -p $(CURDIR)/$(QUARTO))
 
 # The notebooks' networks are small: two at once on a thread each beat one on two threads.
-RUN_NOTEBOOKS := OMP_NUM_THREADS=1 .venv/bin/nbdev-test --n-workers 2
+# A progress bar is for someone who is waiting, and would be saved with the outputs.
+RUN_NOTEBOOKS := OMP_NUM_THREADS=1 TQDM_DISABLE=1 .venv/bin/nbdev-test --n-workers 2
 
 .PHONY: demo test lint exported export outputs twins from-twins lab site-tools site browser
 .PHONY: paper results fields rough sensors mixed rivals inference bench gpu
@@ -74,6 +78,7 @@ site-tools: $(KATEX) $(if $(WITH_QUARTO),$(QUARTO))
 site: $(ENV) site-tools
 	PYTHONPATH=$(CURDIR)/tools $(WITH_QUARTO) .venv/bin/nbdev-docs --n-workers 2
 	cp -R $(KATEX) _docs/katex
+	.venv/bin/python -m zipfile --create _docs/ct_physics.zip $(PROJECT)
 
 # Checks the site that `make site` last built. SHOTS=folder keeps a picture of each page.
 browser: $(ENV)
@@ -88,6 +93,7 @@ results: $(ENV)
 	.venv/bin/python benchmarks/default.py
 	.venv/bin/python benchmarks/pidm.py
 	.venv/bin/python benchmarks/play.py
+	.venv/bin/python benchmarks/landing.py
 	for run in true forged; do python benchmarks/report.py $$run || exit; done
 
 fields: $(ENV)

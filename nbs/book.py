@@ -1,6 +1,6 @@
-"""What the book and the benchmarks use, and the package does not: scores against known answers.
+"""What the book and the benchmarks use, and the package does not: scores, figures and tables.
 
-Each folder of notebooks has a link to this file.
+Each folder whose notebooks use it has a link to this file.
 """
 
 from collections.abc import Callable, Iterable
@@ -13,9 +13,12 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 from scipy.stats import kurtosis
 from torch import Tensor
+lazy import pandas as pd
+lazy from IPython.display import display
 
 from ct_physics.constraints.base import Residual
 from ct_physics.evaluation.comparing import Comparison
+from ct_physics.evaluation.report import Report
 from ct_physics.plots.points import draw_constraint, draw_points
 from ct_physics.problems.curves import CURVES, Array
 from ct_physics.problems.darcy import Darcy, darcy
@@ -53,6 +56,20 @@ def draw_curve(
     ax.set_title(title, fontsize=10)
     draw_points(ax, points)
     draw_constraint(ax, residual)
+
+
+def show_table(table: pd.DataFrame, form: str = ".3g", index: bool = True) -> None:
+    """Show all of `table` but its empty columns, with its floats in the format `form`."""
+    table = table.dropna(axis=1, how="all")
+    style = {"index": index, "na_rep": "", "float_format": lambda v: format(v, form)}
+    forms = {"text/html": table.to_html(border=0, **style), "text/plain": table.to_string(**style)}
+    display(forms, raw=True)
+
+
+def show_report(report: Report) -> None:
+    """The table and the verdict, without the picture."""
+    show_table(pd.DataFrame(report.table).T.rename_axis(columns=report.title))
+    print(report.verdict)
 
 
 def published_residual(x: Tensor) -> float:

@@ -20,6 +20,13 @@ def without_widgets(cell: Any) -> None:
         cell["outputs"] = [output for output in cell["outputs"] if output.get("data") != {}]
 
 
+def fold_collapsed(cell: Any) -> None:
+    """A cell that is collapsed in JupyterLab is folded under its first line, a comment."""
+    if cell.metadata.get("jupyter", {}).get("source_hidden"):
+        title, code = cell.source.split("\n", 1)
+        cell.source = f'#| code-fold: true\n#| code-summary: "{title.removeprefix("# ")}"\n{code}'
+
+
 def fold_long_source(cell: Any) -> None:
     """Exported code is shown, unless it would fill more than a screen."""
     exported = cell.cell_type == "code" and "exports" in cell.directives_

@@ -18,7 +18,7 @@ def as_text(notebook: Path) -> str:
 def exchange(folder: Path, back: bool) -> list[str]:
     """Returns the conflicts. If there is one, no file is changed."""
     work, conflicts = [], []
-    for notebook in sorted([*folder.glob("*.ipynb"), *folder.glob("[0-9]*/*.ipynb")]):
+    for notebook in sorted([*folder.glob("*.ipynb"), *folder.glob("[0-9]*/**/*.ipynb")]):
         twin = folder / "_py" / notebook.relative_to(folder).with_suffix(".py")
         last = twin.with_name(f".{twin.stem}.last")
         text, known = (p.read_text("utf-8") if p.exists() else None for p in (twin, last))

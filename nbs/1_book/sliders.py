@@ -1,4 +1,8 @@
-"""Sliders over frames that are drawn in advance, for JupyterLab and for the site."""
+"""Sliders over frames that are drawn in advance, for JupyterLab and for the site.
+
+A web page has no Python behind it, so a slider only chooses a frame. A notebook of under 1 MB has
+room for about 30 frames of three panels. Fix the axes and the seed, so that only one thing moves.
+"""
 
 import html
 import itertools
@@ -9,6 +13,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import ipywidgets
+from IPython.display import display
 from matplotlib.figure import Figure
 
 from ct_physics.play.live import Frame
@@ -21,6 +26,16 @@ this.querySelectorAll('input').forEach((input, i) => {
 });
 Object.assign(this.querySelector('img'), frames[place]);
 """
+
+# JupyterLab strips scripts and this style from a notebook until it has been run, which leaves a
+# picture and a hint. Then its widget shows while the kernel lives, and the HTML form after that.
+STYLE = """<style>
+.slider > .controls { display: block !important; }
+.slider > .hint,
+.jp-Cell:has(.widget-slider) .slider,
+.jp-Cell:has(.slider) .jp-OutputArea-output.jupyter-widgets { display: none; }
+</style>"""
+HINT = "To get sliders for this picture, choose Run All Cells from the Run menu."
 
 
 def html_control(label: str, captions: Sequence[str], position: int) -> str:
@@ -52,8 +67,10 @@ class Slider:
         )
         script = html.escape(" ".join(ON_INPUT.split()))
         return (
-            f'<div class="slider" oninput="{script}" data-frames="{data}">'
-            f"{controls}<div>{self.frames[self.start].tag}</div></div>"
+            f'{STYLE}<div class="slider" oninput="{script}" data-frames="{data}">'
+            f'<p class="hint"><b>{HINT}</b></p>'
+            f'<div class="controls" style="display: none">{controls}</div>'
+            f"<div>{self.frames[self.start].tag}</div></div>"
         )
 
     def widget(self) -> ipywidgets.VBox:
@@ -77,12 +94,10 @@ class Slider:
             control.observe(show, "index")
         return ipywidgets.VBox([*controls, picture])
 
-    def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
-        return {
-            **self.widget()._repr_mimebundle_(),
-            "text/html": self.html(),
-            "text/plain": repr(self),
-        }
+    def _ipython_display_(self) -> None:
+        """Two outputs: in one, a widget that had lost its kernel would hide the HTML form."""
+        display(self.widget()._repr_mimebundle_() | {"text/plain": ""}, raw=True)
+        display({"text/html": self.html(), "text/plain": repr(self)}, raw=True)
 
     def __repr__(self) -> str:
         return f"<Slider: {', '.join(self.captions)}; run this cell to see it>"
