@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,7 @@ PROGRAM = """
 import sys
 sys.path.insert(0, "site")
 from importlib.machinery import PathFinder
-absent, find = ("nbdev", "fastcore", "IPython", "ipywidgets", "pandas"), PathFinder.find_spec
+absent, find = ("nbdev", "fastcore", "IPython", "ipywidgets", "pandas", "book"), PathFinder.find_spec
 PathFinder.find_spec = lambda name, *more: None if name in absent else find(name, *more)
 import ct_physics as ct
 assert not {"scipy", "matplotlib", "sklearn"} & set(sys.modules)
@@ -17,6 +18,14 @@ task = ct.problem("circle")
 model = ct.fit(task.sample(100), task.residual, recipe=ct.Recipe(effort=0.002))
 print(ct.__file__, model.sample(3).shape, ct.evaluate(model, task.sample(50)))
 """
+
+
+def landing_page():
+    """Its code, and the display of its last expression."""
+    cells = json.loads((ROOT / "nbs" / "index.ipynb").read_text("utf-8"))["cells"]
+    code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+    *lines, shown = code.splitlines()
+    return "\n".join([*lines, f"print({shown}._repr_html_())"])
 
 
 def test_wheel_works_outside_the_checkout_without_the_notebook_tools(tmp_path):
@@ -30,5 +39,5 @@ def test_wheel_works_outside_the_checkout_without_the_notebook_tools(tmp_path):
     python("-m", "build", "--outdir", "dist", "source")  # by way of a source distribution
     (wheel,) = (tmp_path / "dist").glob("*.whl")
     python("-m", "pip", "install", "--no-deps", "--target", "site", wheel)
-    printed = python("-c", PROGRAM).stdout
-    assert str(tmp_path / "site") in printed and "(3, 2)" in printed
+    printed = python("-c", PROGRAM + landing_page()).stdout
+    assert str(tmp_path / "site") in printed and "(3, 2)" in printed and "<p>Good" in printed

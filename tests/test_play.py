@@ -28,7 +28,7 @@ def tags(text):
 
 def test_both_forms_show_the_same_frame_at_each_place():
     shown = slider(draw, first=[1, 2, 3], second_one="ab", start={"first": 2}, alt="Text.")
-    _, on_site = json.loads(tags(shown.html())[0][1]["data-frames"])
+    _, on_site = json.loads(tags(shown.html())[1][1]["data-frames"])
     first, second, picture = shown.widget().children
     assert (first.index, second.index) == (1, 0) and picture.value in shown.html()
     assert len({frame["src"] for frame in on_site.values()}) == 6
@@ -47,9 +47,21 @@ def test_a_slider_leaves_no_figure_open():
 def test_labels_values_and_alt_text_stay_text():
     odd = "\"'><b>&amp;"
     found = tags(slider(draw, alt=odd, **{odd: [odd, "plain"]}).html())
-    assert [name for name, _ in found] == ["div", "label", "span", "input", "span", "div", "img"]
+    assert [name for name, _ in found] == [
+        "style",
+        "div",
+        "p",
+        "b",
+        "div",
+        "label",
+        "span",
+        "input",
+        "span",
+        "div",
+        "img",
+    ]
     assert found[-1][1]["alt"] == f"{odd} Shown for {odd} {odd}."
-    assert json.loads(found[0][1]["data-frames"])[0] == [[odd, "plain"]]
+    assert json.loads(found[1][1]["data-frames"])[0] == [[odd, "plain"]]
 
 
 def test_captions_are_short():

@@ -9,9 +9,11 @@ from twins import exchange
 
 @pytest.fixture
 def pair(tmp_path):
-    notebook = shutil.copy(Path(__file__).parent.parent / "nbs/7_use/02_conditions.ipynb", tmp_path)
+    notebook = shutil.copy(
+        Path(__file__).parent.parent / "nbs/2_guides/03_conditions.ipynb", tmp_path
+    )
     assert not exchange(tmp_path, back=False)
-    return Path(notebook), tmp_path / "_py" / "02_conditions.py"
+    return Path(notebook), tmp_path / "_py" / "03_conditions.py"
 
 
 def edit(path, old="# Conditions", new="# Edited"):

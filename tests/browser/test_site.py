@@ -3,6 +3,9 @@
 import json
 import os
 import re
+import shutil
+import subprocess
+import sys
 from functools import cache
 from html import unescape
 from pathlib import Path
@@ -10,6 +13,8 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 from playwright.sync_api import expect
+
+import ct_physics as ct
 
 ROOT = Path(__file__).parents[2]
 NBS, SITE = ROOT / "nbs", ROOT / "_docs"
@@ -35,6 +40,7 @@ ELEMENT_FAULTS = {
         ".cell-output",
         r"e.matches('.cell-output-error') || /\d+%\|/.test(e.textContent)",
     ),
+    "table printed as text": (".cell-output pre", r"/(\d {2,}[-\d][^]*){4}/.test(e.textContent)"),
 }
 
 
@@ -61,6 +67,17 @@ def link_faults(page, site):
             yield f"dead link: {link}"
         elif target.fragment and unquote(target.fragment) not in anchors(path):
             yield f"dead anchor: {link}"
+
+
+def hidden_code(page, name):
+    """CI runs all of a notebook's cells, so a reader can run them if all are on the page."""
+    if name.startswith("3_reference"):  # these pages are for their results
+        return
+    shown = "\n".join(page.locator("pre.sourceCode").all_text_contents()).splitlines()
+    for cell in json.loads(PAGES[name].read_text("utf-8"))["cells"]:
+        lines = "".join(cell["source"]).splitlines() if cell["cell_type"] == "code" else []
+        code = {line for line in lines if line and not line.startswith("#")}
+        yield from (f"code left out: {line}" for line in code - set(shown))
 
 
 def slider_faults(page, name):
@@ -125,7 +142,7 @@ def test_page(page, site, name):
     if not page.locator("#quarto-sidebar a.active").count():
         faults.append("not in the sidebar")
     faults += [*element_faults(page), *link_faults(page, site), *slider_faults(page, name)]
-    faults += phone_faults(page)
+    faults += [*hidden_code(page, name), *phone_faults(page)]
     screenshot(page, name, "phone")
     assert not faults, "\n".join(faults)
 
@@ -140,6 +157,7 @@ def test_page(page, site, name):
         ('<a href="absent.html">a link</a>', "dead link"),
         ('<a href="/index.html">a link</a>', "dead link"),
         ('<a href="#absent">a link</a>', "dead anchor"),
+        ('<div class="cell-output"><pre>a  1  2  3\nb  4  5  6</pre></div>', "table printed"),
         ('<div style="width: 900px">wide</div>', "pixels wide"),
     ],
 )
@@ -149,10 +167,50 @@ def test_a_planted_fault_is_found(page, site, planted, fault):
     assert fault in str([*element_faults(page), *link_faults(page, site), *phone_faults(page)])
 
 
-def test_search_leads_to_a_page_with_the_word(page, site):
+def first_found(page, site, word):
+    """The address of the first result."""
     faults = visit(page, site, "index.html")
-    page.locator("#quarto-search input").press_sequentially("curriculum")
-    page.locator(".search-result-link").first.click()
-    page.wait_for_url(lambda url: "index.html" not in url and url.startswith(site))
-    expect(page.locator("main")).to_contain_text("curriculum", ignore_case=True)
+    page.locator("#quarto-search input").fill(word)
+    page.locator(".search-result-link").first.wait_for()
+    links = page.locator(".search-result-link").evaluate_all("all => all.map(a => a.href)")
     assert not faults, "\n".join(faults)
+    return urlsplit(links[0].removeprefix(site))
+
+
+@pytest.mark.parametrize(
+    ("word", "name"),
+    [
+        ("curriculum", "1_book/schedule.html"),
+        ("CSV", "2_guides/csv.html"),
+        ("inequality", "2_guides/csv.html"),
+    ],
+)
+def test_search_leads_to_the_page_on_a_word(page, site, word, name):
+    assert first_found(page, site, word).path == name
+
+
+def test_search_finds_each_public_names_entry_first(page, site):
+    for name in [name for name, v in vars(ct).items() if callable(v) and name[0] != "_"]:
+        found = first_found(page, site, name)
+        assert found.path == "3_reference/api.html" and found.fragment.startswith(name.lower())
+
+
+def test_a_tap_enlarges_a_figure_on_a_phone(page, site):
+    page.set_viewport_size(PHONE)
+    visit(page, site, "3_reference/darcy.html")
+    figure = page.locator(".cell-output-display img").first
+    before = figure.bounding_box()["width"]
+    figure.click()
+    assert figure.bounding_box()["width"] > 2 * before
+    assert not list(phone_faults(page))
+
+
+def test_the_landing_page_leads_to_both_figures_and_to_a_project_that_builds(page, site, tmp_path):
+    visit(page, site, "index.html")
+    for figure in ("figure1", "figure2"):
+        expect(page.locator(f"main a[href$='{figure}.html']")).to_have_count(1)
+    with page.expect_download() as download:
+        page.get_by_text("Download the project").click()
+    shutil.unpack_archive(download.value.path(), tmp_path, "zip")
+    subprocess.run([sys.executable, "-m", "build", "--wheel"], cwd=tmp_path, check=True)
+    assert list(tmp_path.glob("dist/*.whl")) and (tmp_path / "nbs" / "index.ipynb").exists()
