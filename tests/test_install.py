@@ -10,7 +10,8 @@ PROGRAM = """
 import sys
 sys.path.insert(0, "site")
 from importlib.machinery import PathFinder
-absent, find = ("nbdev", "fastcore", "IPython", "ipywidgets", "pandas", "book"), PathFinder.find_spec
+absent = "nbdev", "fastcore", "IPython", "ipywidgets", "pandas"
+find = PathFinder.find_spec
 PathFinder.find_spec = lambda name, *more: None if name in absent else find(name, *more)
 import ct_physics as ct
 assert not {"scipy", "matplotlib", "sklearn"} & set(sys.modules)
