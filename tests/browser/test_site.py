@@ -40,7 +40,7 @@ ELEMENT_FAULTS = {
         ".cell-output",
         r"e.matches('.cell-output-error') || /\d+%\|/.test(e.textContent)",
     ),
-    "table printed as text": (".cell-output pre", r"/(\d {2,}[-\d][^]*){4}/.test(e.textContent)"),
+    "table printed as text": (".cell-output pre", r"e.textContent.split(/\d {2,}(?=[-\d])/)[4]"),
 }
 
 
