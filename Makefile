@@ -16,7 +16,7 @@ RUN_NOTEBOOKS := OMP_NUM_THREADS=1 .venv/bin/nbdev-test --n-workers 2
 $(ENV): requirements-dev.txt settings.ini pyproject.toml
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet uv
-	.venv/bin/uv pip install --quiet --python .venv/bin/python -r requirements-dev.txt -e .
+	.venv/bin/uv pip install --quiet --compile-bytecode --python .venv/bin/python -r requirements-dev.txt -e .
 	touch $@
 
 demo: $(ENV)
@@ -139,7 +139,7 @@ mixed: $(ENV)
 
 .tools/rivals: benchmarks/rivals.txt $(ENV)
 	uv venv --quiet --clear --python 3.13 $@
-	uv pip install --quiet --python $@ -r $<
+	uv pip install --quiet --compile-bytecode --python $@ -r $<
 
 rivals: .tools/rivals
 	for run in $(foreach r,copula TVAE ARF,$(foreach t,diamonds weather plates rna,"$r $t")) "ForestDiffusion rna"; do \
