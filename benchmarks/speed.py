@@ -63,9 +63,10 @@ def importing(device: str) -> Iterator[Row]:
     yield {"what": "import", "ours": times[0], "baseline": times[1]}
 
 
-def product_rate(device: str) -> Iterator[Row]:
+def product_rate(device: str) -> float:
+    """Operations a second in large matrix products, at best. A shared machine's pace drifts."""
     a = torch.randn(2048, 2048, device=device)
-    yield {"what": "matrix product", "ours": seconds(lambda: a @ a, 9), "operations": 2 * 2048**3}
+    return 2 * 2048**3 / min(seconds(lambda: a @ a) for _ in range(15))
 
 
 def preset(device: str, name: str, **changes: object) -> Iterator[Row]:
@@ -94,6 +95,7 @@ def preset(device: str, name: str, **changes: object) -> Iterator[Row]:
         "ours": start + blocks @ each,
         "baseline": blocks @ np.mean(theirs, 1),
         "operations": 100 * blocks @ work,
+        "peak rate": product_rate(device),
         "start": start,
     }
 
@@ -127,6 +129,7 @@ def sampling(device: str) -> Iterator[Row]:
         "ours": seconds(ours, 21),
         "baseline": seconds(theirs, 3),
         "operations": operations(ours),
+        "peak rate": product_rate(device),
     }
     yield {"what": "50,000 samples"} | row
 
@@ -198,6 +201,7 @@ def fields(device: str) -> Iterator[Row]:
         ]
     )
     ours = {"ours": drawn, "operations": operations(lambda: model.sample(1000))}
+    ours["peak rate"] = product_rate(device)
     for name, solved in {"LU": lu, "banded": banded}.items():
         yield {"what": f"1,000 Darcy fields, against {name}", "baseline": 20 * solved} | ours
         what = f"50 projected Darcy fields, against {name}"
@@ -219,7 +223,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, help="it holds the public tables and posteriors.npz")
     args, rows = parser.parse_args(), []
     device = args.device
-    cases = [(case, {}) for case in (importing, product_rate, default_fit, sampling, fields)]
+    cases = [(case, {}) for case in (importing, default_fit, sampling, fields)]
     sizes = [(rings, 10**power, 10) for power in (4, 5, 6)]
     sizes += [(rings, 2000, size) for size in (100, 1000)] + [(flows, 500, 800), (flows, 500, 8192)]
     sizes += [(mapped, 10**6, 16), (mapped, 8 * 10**6, 16)]
