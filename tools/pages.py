@@ -1,5 +1,6 @@
 """What nbdev does to each notebook on its way to the site; see `doc_procs` in pyproject.toml."""
 
+import re
 from ast import ClassDef, FunctionDef
 from typing import Any
 
@@ -23,8 +24,8 @@ def without_widgets(cell: Any) -> None:
 def fold_collapsed(cell: Any) -> None:
     """A cell that is collapsed in JupyterLab is folded under its first line, a comment."""
     if cell.metadata.get("jupyter", {}).get("source_hidden"):
-        title, code = cell.source.split("\n", 1)
-        cell.source = f'#| code-fold: true\n#| code-summary: "{title.removeprefix("# ")}"\n{code}'
+        fold = r'#| code-fold: true\n#| code-summary: "\1"'
+        cell.source = re.sub(r"(?m)^# (.*)", fold, cell.source, count=1)
 
 
 def fold_long_source(cell: Any) -> None:
