@@ -31,8 +31,8 @@ Object.assign(this.querySelector('img'), frames[place]);
 STYLE = """<style>
 .slider > .controls { display: block !important; }
 .slider > .hint,
-.jp-Cell:has(.widget-slider) .slider,
-.jp-Cell:has(.slider) .jp-OutputArea-output.jupyter-widgets { display: none; }
+.jp-Cell:has(.widget-slider) .slider[oninput],
+.jp-Cell:has(.slider) .jp-OutputArea-output.jupyter-widgets:not(:has(*)) { display: none; }
 </style>"""
 HINT = "To get sliders for this picture, choose Run All Cells from the Run menu."
 

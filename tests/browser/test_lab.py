@@ -79,7 +79,8 @@ def lab(page, tmp_path):
 
 
 def test_the_opening_notebook_shows_its_picture_first_and_then_a_bar(page, lab, tmp_path):
-    (tmp_path / "results").symlink_to(ROOT / "nbs" / "results")
+    (tmp_path / "results").mkdir()
+    shutil.copy(ROOT / "nbs" / "results" / "landing.png", tmp_path / "results")
     lab(read("index"))
     picture = page.locator(".jp-MarkdownOutput img")
     expect(picture).not_to_have_js_property("naturalWidth", 0)
@@ -107,7 +108,7 @@ def test_a_slider_is_a_picture_then_a_widget_and_outlives_its_kernel(page, lab, 
     expect(picture).not_to_have_attribute("src", before)
     assert picture.evaluate("async img => { await img.decode(); return img.naturalWidth; }")
     expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
-    expect(page.locator(".slider")).to_be_hidden()
+    expect(page.locator(".slider[oninput]")).to_be_hidden()
 
     page.evaluate(f"{PANEL}.context.save()")
     page.evaluate(f"{KERNEL}.restart()")
