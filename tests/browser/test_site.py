@@ -209,8 +209,8 @@ def test_the_landing_page_leads_to_both_figures_and_to_a_project_that_builds(pag
     visit(page, site, "index.html")
     for figure in ("figure1", "figure2"):
         expect(page.locator(f"main a[href$='{figure}.html']")).to_have_count(1)
-    with page.expect_download() as download:
-        page.get_by_text("Download the project").click()
-    shutil.unpack_archive(download.value.path(), tmp_path, "zip")
+    address = page.get_by_role("link", name="Download the project").evaluate("a => a.href")
+    (archive := tmp_path / "project.zip").write_bytes(page.request.get(address).body())
+    shutil.unpack_archive(archive, tmp_path)
     subprocess.run([sys.executable, "-m", "build", "--wheel"], cwd=tmp_path, check=True)
     assert list(tmp_path.glob("dist/*.whl")) and (tmp_path / "nbs" / "index.ipynb").exists()
