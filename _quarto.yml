@@ -28,13 +28,32 @@ website:
       - section: The book
         contents:
           - {section: The paper, contents: "1_book/0[1-8]_*.ipynb"}
-          - {section: Beyond the paper, contents: [auto: 1_book/09_*.ipynb, auto: 1_book/1*.ipynb]}
+          - section: Beyond the paper
+            contents:
+              - 1_book/09_coverage.ipynb
+              - 1_book/10_holes.ipynb
+              - 1_book/11_units.ipynb
+              - 1_book/12_columns.ipynb
+              - 1_book/13_smooth.ipynb
+              - 1_book/14_rough.ipynb
+              - 1_book/15_posteriors.ipynb
       - {section: Guides, contents: 2_guides/*.ipynb}
       - section: Reference
         contents:
-          - auto: "3_reference/0[12]_*.ipynb"
+          - 3_reference/01_api.ipynb
+          - 3_reference/02_limits.ipynb
           - section: Results
-            contents: [auto: "3_reference/0[3-9]_*.ipynb", auto: 3_reference/1*.ipynb]
+            contents:
+              - 3_reference/03_tables.ipynb
+              - 3_reference/04_cities.ipynb
+              - 3_reference/05_darcy.ipynb
+              - 3_reference/06_burgers.ipynb
+              - 3_reference/07_rough.ipynb
+              - 3_reference/08_posteriors.ipynb
+              - 3_reference/09_ablations.ipynb
+              - 3_reference/10_pidm.ipynb
+              - 3_reference/11_benchmarks.ipynb
+              - 3_reference/12_report.ipynb
           - {section: Source, contents: 4_source}
 
 metadata-files: [nbdev.yml]
