@@ -27,7 +27,16 @@ website:
       - {text: Quick start, href: index.ipynb}
       - section: The book
         contents:
-          - {section: The paper, contents: "1_book/0[1-8]_*.ipynb"}
+          - section: The paper
+            contents:
+              - 1_book/01_miniature.ipynb
+              - 1_book/02_scalings.ipynb
+              - 1_book/03_schedule.ipynb
+              - 1_book/04_losses.ipynb
+              - 1_book/05_stages.ipynb
+              - 1_book/06_figure1.ipynb
+              - 1_book/07_figure2.ipynb
+              - 1_book/08_claims.ipynb
           - section: Beyond the paper
             contents:
               - 1_book/09_coverage.ipynb
