@@ -11,6 +11,8 @@ import torch
 from hypothesis import given, strategies as st
 
 import ct_physics as ct
+from ct_physics.networks.base import Shapes
+from ct_physics.networks.mlp import MLP
 from ct_physics.priors.base import Cells
 from ct_physics.storage import files
 
@@ -164,6 +166,20 @@ def test_own_network_is_copied_saved_and_asked_for(quick_fit, circle, tmp_path):
     for wrong in (None, torch.nn.Linear(2, 2)):
         with pytest.raises(ValueError, match="net"):
             ct.load(tmp_path / "model", net=wrong)
+
+
+def test_an_altered_built_in_network_counts_as_your_own(quick_fit, circle, tmp_path):
+    net, data = MLP(Shapes.flat(2), 8), circle.sample(200)
+    net.hidden[1] = torch.nn.Tanh()
+    model = quick_fit(data, circle.residual, net=net)
+    again = ct.fit(data, circle.residual, start=model.warmup, progress=False)
+    for each in (model, again):
+        each.save(tmp_path / "model")
+        loaded = ct.load(tmp_path / "model", net=net, residual=circle.residual)
+        assert isinstance(loaded.f.net.hidden[1], torch.nn.Tanh)
+        assert np.array_equal(each.sample(5, seed=0), loaded.sample(5, seed=0))
+        with pytest.raises(ValueError, match="your own network"):
+            ct.load(tmp_path / "model")
 
 
 @given(st.floats(0, 1, exclude_max=True), st.booleans())

@@ -96,7 +96,8 @@ class Model:
     def save(self, path: PathLike) -> None:
         """Write one safetensors file, atomically. It holds no code and no training row."""
         tensors = {f"history/{name}": torch.tensor(column) for name, column in self.history.items()}
-        header = {name: packed(getattr(self, name), tensors) for name in ("generator", *NOTES)}
+        own = None if self.recipe.network else self.f.net
+        header = {key: packed(getattr(self, key), tensors, own) for key in ("generator", *NOTES)}
         for name, model in {"weights": self, "warmup": self.warmup}.items():
             tensors |= {} if model is None else prefixed(name, model.generator.state_dict())
         write_file(path, "model", header | {"columns": list(self.history)}, tensors)

@@ -22,8 +22,11 @@ lazy from ..models.generator import Generator
 type Tensors = Mapping[str, Tensor]
 
 
-def packed(value: Any, tensors: dict[str, Tensor]) -> Any:
-    """`value` as JSON. Its tensors are added to `tensors`, each once; its weights are not."""
+def packed(value: Any, tensors: dict[str, Tensor], own: nn.Module | None = None) -> Any:
+    """`value` as JSON. Its tensors are added to `tensors`, each once; its weights are not.
+
+    The user's `own` network leaves a gap even if it is a piece, since they may have altered it.
+    """
     match value:
         case Tensor():
             known = [key for key, tensor in tensors.items() if tensor is value and "fixed/" in key]
@@ -31,8 +34,8 @@ def packed(value: Any, tensors: dict[str, Tensor]) -> Any:
             return {"tensor": key}
         case Recipe() | Stage():
             return {type(value).__name__: packed(vars(value), tensors)}
-        case Piece() if "name" in vars(type(value)):
-            given = {f.name: packed(getattr(value, f.name), tensors) for f in fields(value)}
+        case Piece() if "name" in vars(type(value)) and value is not own:
+            given = {f.name: packed(getattr(value, f.name), tensors, own) for f in fields(value)}
             return {"piece": value.name, "fields": given}
         case nn.Module():
             return {"own": True}

@@ -128,7 +128,8 @@ class Fitting:
 
         if not saved:
             generator, recipe, cell = assembled(rows, constraint, recipe, net, start, place)
-            header = {"generator": packed(generator, tensors), "recipe": packed(recipe, tensors)}
+            header = {"generator": packed(generator, tensors, net)}
+            header["recipe"] = packed(recipe, tensors)
             tensors["cell"] = torch.full_like(given.numbers, -1).index_copy(0, rows.numbers, cell)
         self.fixed = saved or checkpoints.Checkpoint(header | {"identity": identity}, tensors)
         self.set_up(rows, constraint, net, seed, usable(device))
