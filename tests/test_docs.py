@@ -6,6 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
+import pytest
+
 import ct_physics as ct
 
 ROOT = Path(__file__).parent.parent
@@ -47,6 +50,14 @@ def test_each_public_name_has_an_entry():
     text = "\n".join(text for _, text in sources("markdown", "3_reference/*_api"))
     public = {name for name, v in vars(ct).items() if callable(v) and name[0] != "_"}
     assert len(public) > 10 and not public - set(re.findall("(?m)^## (.*)", text))
+
+
+@pytest.mark.filterwarnings("error")  # which is all that a repeated cell id gets
+def test_every_notebook_is_valid_for_jupyterlab():
+    paths = list((ROOT / "nbs").rglob("*.ipynb"))
+    assert paths
+    for path in paths:
+        nbformat.validate(json.loads(path.read_text("utf-8")))
 
 
 def test_every_notebook_is_under_a_megabyte():

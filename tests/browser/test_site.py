@@ -141,6 +141,8 @@ def test_page(page, site, name):
     screenshot(page, name, "desktop")
     if not page.locator("#quarto-sidebar a.active").count():
         faults.append("not in the sidebar")
+    if re.search(r"\d (Book|Guides|Reference|Source)", page.text_content("#quarto-sidebar")):
+        faults.append("the sidebar shows a folder's number")
     faults += [*element_faults(page), *link_faults(page, site), *slider_faults(page, name)]
     faults += [*hidden_code(page, name), *phone_faults(page)]
     screenshot(page, name, "phone")
