@@ -53,9 +53,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", choices=[*PRESETS, "cold", "control"])
     parser.add_argument("--seed", type=int, default=0, help="only seed 0's model is kept")
+    parser.add_argument("--checkpoint", help="a file from which a killed run resumes")
     args = parser.parse_args()
-    traced = args.run in ("circle", "cold", "control")
-    model = trace(args.run, args.seed) if traced else ct.reproduce(args.run, seed=args.seed)
+    if args.run in ("circle", "cold", "control"):
+        model = trace(args.run, args.seed)
+    else:
+        model = ct.reproduce(args.run, seed=args.seed, checkpoint=args.checkpoint)
     if args.seed == 0 and args.run in PRESETS:
         save_model(model, args.run)
     print(args.run, args.seed, "done")

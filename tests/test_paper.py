@@ -45,11 +45,12 @@ def test_saved_circle_is_on_the_curve_and_covers_it():
 
 @pytest.mark.parametrize("warmup", [True, False])
 @pytest.mark.parametrize("name", ["circle", "double_ellipse"])
-def test_reproduce_runs_the_preset(monkeypatch, name, warmup):
+def test_reproduce_runs_the_preset(monkeypatch, tmp_path, name, warmup):
     stages = [replace(stage, updates=1) for stage in PRESETS[name].stages]
     short = {name: replace(PRESETS[name], stages=stages, compile=False)}
     monkeypatch.setattr("ct_physics.problems.catalogue.PRESETS", short)
-    model = ct.reproduce(name, warmup=warmup, progress=False)
+    model = ct.reproduce(name, warmup=warmup, checkpoint=tmp_path / "run", progress=False)
+    assert (tmp_path / "run").exists()
     assert (model.history["physics"] > 0).tolist() == ([False, True] if warmup else [True])
     assert (model.warmup is not None) == warmup
     assert isinstance(model.sample(3), np.ndarray)

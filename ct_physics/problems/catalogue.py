@@ -7,6 +7,7 @@ import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import torch
 
@@ -15,6 +16,7 @@ from ..constraints.base import Residual
 from ..models.model import Model
 from ..paper.presets import POINTS, PRESETS
 from ..spaces.containers import check_size
+from ..storage.files import PathLike
 from ..training.devices import made_on
 from ..training.fitting import fit
 from ..training.recipes import Recipe
@@ -71,10 +73,12 @@ def reproduce(
     warmup: bool = True,
     seed: int = 0,
     device: str | torch.device = "auto",
+    checkpoint: PathLike | None = None,
     progress: bool = True,
 ) -> Model:
     """Train one of the paper's examples in full. `warmup=False` runs stage 2 alone."""
     task, recipe = problem(choice("name", name, tuple(PRESETS))), PRESETS[name]
     recipe = recipe if warmup else copy.replace(recipe, stages=recipe.stages[1:])
     data = task.sample(POINTS, seed)
-    return fit(data, task.residual, recipe=recipe, seed=seed, device=device, progress=progress)
+    options: dict[str, Any] = {"device": device, "checkpoint": checkpoint, "progress": progress}
+    return fit(data, task.residual, recipe=recipe, seed=seed, **options)
