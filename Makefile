@@ -53,7 +53,7 @@ exported: $(ENV)
 	$(export_to_copy); diff -r -x __pycache__ ct_physics "$$copy/ct_physics"
 
 outputs: $(ENV)
-	$(RUN_NOTEBOOKS) --save
+	$(RUN_NOTEBOOKS) --save; status=$$?; .venv/bin/python tools/untimed.py nbs && exit $$status
 
 # jupytext's own --sync goes by file times, and can undo an edit.
 twins: $(ENV)

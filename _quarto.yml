@@ -63,6 +63,6 @@ website:
               - 3_reference/10_pidm.ipynb
               - 3_reference/11_benchmarks.ipynb
               - 3_reference/12_report.ipynb
-          - {section: Source, contents: 4_source}
+          - {section: Source, contents: 4_source/**/*.ipynb}
 
 metadata-files: [nbdev.yml]
