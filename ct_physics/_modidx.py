@@ -631,6 +631,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                    'ct_physics/priors/choices.py'),
                                            'ct_physics.priors.choices.Tree.forward': ( '4_source/priors/choices.html#tree.forward',
                                                                                        'ct_physics/priors/choices.py'),
+                                           'ct_physics.priors.choices.bin_widths': ( '4_source/priors/choices.html#bin_widths',
+                                                                                     'ct_physics/priors/choices.py'),
                                            'ct_physics.priors.choices.drawn': ( '4_source/priors/choices.html#drawn',
                                                                                 'ct_physics/priors/choices.py')},
             'ct_physics.priors.partition': { 'ct_physics.priors.partition.best_cut': ( '4_source/priors/partition.html#best_cut',

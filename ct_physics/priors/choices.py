@@ -81,6 +81,15 @@ class Given(Transform, name="given"):
 
 
 # %% ../../nbs/4_source/priors/choices.ipynb #93feba51
+def bin_widths(c: Tensor) -> Tensor:
+    """For each entry of `c`, the stretch of its column that would round to its value."""
+    widths = torch.zeros_like(c)
+    for j, column in enumerate(c.T):
+        values, index = column.unique(return_inverse=True)
+        widths[:, j] = torch.gradient(values)[0][index] if len(values) > 1 else 0
+    return widths
+
+
 class Choices(Prior, name="choices"):
     trees: tuple[Tree, ...]  # for each choice, and then for the cell
     starts: Tensor  # of each code's rows in `table`, the condition's first
@@ -107,7 +116,11 @@ class Choices(Prior, name="choices"):
             table = torch.linalg.solve(hot.T @ hot + 5 * table, hot.T @ y)
             variances, axes = torch.linalg.eigh(table.T @ hot.T @ (hot @ table) / len(hot))
             table = 0.4 * table @ axes / (variances + 1e-4).sqrt()
-        return cls(tuple(trees), starts, table, *(v.float() for v in gaussians(parts, 1e-5)))
+        # A cell of one rounded value would have a spike for a density, and take others' share.
+        widths = bin_widths(smooth)
+        usual = torch.stack([widths[mine].median(0).values for mine in members(cell)])
+        blur = 1e-5 + usual[:, None] ** 2 / (2 * math.pi)  # the peak is then 1 over the width
+        return cls(tuple(trees), starts, table, *(v.float() for v in gaussians(parts, blur)))
 
     def told(self, cond: Tensor | None, codes: Tensor) -> Tensor:
         known = codes if cond is None else torch.cat([cond, codes], 1)

@@ -80,7 +80,7 @@ def best_cut(z: Tensor, counted: Tensor, fewest: int) -> Cut | None:
 
 
 # %% ../../nbs/4_source/priors/partition.ipynb #384d318d
-def gaussians(parts: list[Tensor], blur: float) -> tuple[Tensor, Tensor]:
+def gaussians(parts: list[Tensor], blur: Tensor | float) -> tuple[Tensor, Tensor]:
     """The centre of each of the `parts`, and the matrix that whitens it with a variance added."""
     centres, eye = torch.stack([v.mean(0) for v in parts]), torch.eye(parts[0].shape[1])
     scatter = torch.stack([(v - v.mean(0)).T @ (v - v.mean(0)) / len(v) for v in parts])
