@@ -481,6 +481,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                             'ct_physics/networks/mlp.py'),
                                          'ct_physics.networks.mlp.TimeFeatures.forward': ( '4_source/networks/mlp.html#timefeatures.forward',
                                                                                            'ct_physics/networks/mlp.py'),
+                                         'ct_physics.networks.mlp.bounded_features': ( '4_source/networks/mlp.html#bounded_features',
+                                                                                       'ct_physics/networks/mlp.py'),
                                          'ct_physics.networks.mlp.fourier_features': ( '4_source/networks/mlp.html#fourier_features',
                                                                                        'ct_physics/networks/mlp.py'),
                                          'ct_physics.networks.mlp.joined': ( '4_source/networks/mlp.html#joined',

@@ -12,24 +12,24 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm, linear, silu
 
-from ..arguments import whole_number
+from ..arguments import flag, whole_number
 from ..pieces import setting
 from .base import Network
 
 
 # %% ../../nbs/4_source/networks/mlp.ipynb #e984f0d0
 class TimeFeatures(nn.Module):
-    """Sines and cosines of ln t at fixed frequencies: `(N,)` to `(N, 2 * len(frequencies))`."""
+    """Sines and cosines of `clock(t)`: `(N,)` to `(N, 2 * len(frequencies))`."""
 
     frequencies: Tensor
 
-    def __init__(self, frequencies: Tensor) -> None:
+    def __init__(self, frequencies: Tensor, clock: Callable[[Tensor], Tensor] = torch.log) -> None:
         super().__init__()
         self.register_buffer("frequencies", frequencies)
-        self.size = 2 * len(frequencies)
+        self.size, self.clock = 2 * len(frequencies), clock
 
     def forward(self, t: Tensor) -> Tensor:
-        phase = t.log()[:, None] * self.frequencies
+        phase = self.clock(t)[:, None] * self.frequencies
         return torch.cat([phase.sin(), phase.cos()], 1)
 
 
@@ -44,6 +44,11 @@ def sinusoidal_features(count: int = 16, highest: float = 4.0) -> TimeFeatures:
     return TimeFeatures(highest * 10_000 ** -(torch.arange(count) / count))
 
 
+def bounded_features() -> TimeFeatures:
+    """The same series in tanh t, which tells the high noise levels apart no more."""
+    return TimeFeatures(sinusoidal_features(highest=1.0).frequencies, torch.tanh)
+
+
 # %% ../../nbs/4_source/networks/mlp.ipynb #3d6475d7
 def joined(x: Tensor, time: Tensor, cond: Tensor | None) -> Tensor:
     """Each row's entries, time features and condition, side by side."""
@@ -55,12 +60,14 @@ class MLP(Network, name="relu"):
 
     width: int = setting(64, whole_number, 2, 4096)
     depth: int = setting(3, whole_number, 1, 64)
+    bounded_time: bool = setting(False, flag)
     sees = "axes"
     activation: ClassVar[type[nn.Module]] = nn.ReLU
     features: ClassVar[Callable[[], TimeFeatures]] = sinusoidal_features
 
     def __post_init__(self) -> None:
-        self.time, self.hidden = type(self).features(), nn.Sequential()
+        self.time = bounded_features() if self.bounded_time else type(self).features()
+        self.hidden = nn.Sequential()
         first = self.shapes.size + self.time.size + self.shapes.cond_size
         sizes = [first, *[self.width] * (self.depth - 1)]
         for inputs, outputs in pairwise(sizes):

@@ -38,7 +38,8 @@ def relu_preset(depth: int, batch: int, warmup_epochs: int, decay: float, interv
     updates, period = epochs(warmup_epochs, batch), epochs(1000, batch)
     first = Stage(updates, 1e-3, "radam", decay, period, (10, intervals), average=0.999)
     stages = first, physics_stage(epochs(10_000, batch), (intervals, intervals))
-    return Recipe(stages, batch=batch, method="consistency", network="relu", depth=depth, **PLAIN)
+    settings: dict[str, Any] = {"depth": depth, "bounded_time": True, **PLAIN}
+    return Recipe(stages, batch=batch, method="consistency", network="relu", **settings)
 
 
 PRESETS = frozendict(
