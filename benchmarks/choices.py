@@ -1,33 +1,68 @@
-"""Vary each choice that the paper leaves open, one at a time, in shortened runs."""
+"""Vary each choice that the paper leaves open, one at a time, in shortened runs on one curve."""
 
-import json
+import argparse
 from copy import replace
+from functools import partial
 from pathlib import Path
 
-import torch
+import numpy as np
+from torch import Tensor
 
 import ct_physics as ct
 from book import curve_scores
-from ct_physics.networks.base import Shapes
-from ct_physics.networks.mlp import MLP, SigmoidMLP, fourier_features
+from ct_physics.methods.base import Terms
+from ct_physics.methods.consistency import Consistency
+from ct_physics.networks.mlp import MLP, SigmoidMLP, fourier_features, sinusoidal_features
 from ct_physics.paper.presets import POINTS, PRESETS
+from ct_physics.training.batches import Batch
 
-RESULT = Path(__file__).parent.parent / "nbs" / "results" / "paper" / "choices.json"
+RESULTS = Path(__file__).parent.parent / "nbs" / "results" / "choices"
 
 
-def shortened(name: str, factor: int, faster: int) -> ct.Recipe:
-    """The preset in `factor` times fewer updates, at `faster` times its rates."""
+class WideFourier(SigmoidMLP, name="wide-fourier"):
+    features = partial(fourier_features, scale=2.0)
+
+
+class SlowSines(MLP, name="slow-sines"):
+    features = partial(sinusoidal_features, highest=0.25)
+
+
+class TorchStart(MLP, name="torch-start"):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for layer in self.hidden[::2]:
+            layer.reset_parameters()
+
+
+class EveryLevel(Consistency, name="every-level"):
+    """The physics loss falls on the noisy rows that the consistency loss sees."""
+
+    def losses(self, batch: Batch, draws: list[Tensor], terms: Terms) -> dict[str, Tensor]:
+        (_, high, z), losses = draws[:3], super().losses(batch, draws, {})
+        noisy = batch.u + high[:, None] * z
+        return losses | {name: term(self(noisy, high), batch) for name, term in terms.items()}
+
+
+def shortened(name: str, factor: int, faster: tuple[int, int], batch: int) -> ct.Recipe:
+    """The preset in `factor` times fewer updates, with each stage's rate so much `faster`."""
     stages = [
         replace(
             stage,
             updates=stage.updates // factor,
             decay_every=stage.decay_every // factor,
-            rate=stage.rate * faster,
+            rate=stage.rate * times,
             average=0.995,
         )
-        for stage in PRESETS[name].stages
+        for stage, times in zip(PRESETS[name].stages, faster, strict=True)
     ]
-    return replace(PRESETS[name], stages=stages, compile=False)
+    return replace(PRESETS[name], stages=stages, batch=batch, compile=False)
+
+
+SHORT = {
+    "circle": shortened("circle", 20, (10, 10), batch=128),
+    "saddle": shortened("saddle", 95, (1, 1), batch=512),
+    "double_ellipse": shortened("double_ellipse", 8, (1, 8), batch=512),
+}
 
 
 def changed(recipe: ct.Recipe, *which: int, **fields: object) -> ct.Recipe:
@@ -36,43 +71,47 @@ def changed(recipe: ct.Recipe, *which: int, **fields: object) -> ct.Recipe:
     return replace(recipe, stages=stages)
 
 
-def variants() -> dict[str, dict[str, dict[str, object]]]:
-    """For each curve, the arguments to `fit` of each variant."""
-    circle, saddle = shortened("circle", 20, faster=10), shortened("saddle", 95, faster=1)
-    torch.manual_seed(0)
-    wide_features, default_start = (kind(Shapes.flat(2), 128, 4) for kind in (SigmoidMLP, MLP))
-    wide_features.time = fourier_features(scale=2.0)
-    for layer in default_start.hidden[::2]:
-        layer.reset_parameters()
-    by_update = saddle.stages[0].decay_every // (POINTS // saddle.batch)
-    return {
-        "circle": {
-            "as chosen": {"recipe": circle},
-            "with c_in": {"recipe": replace(circle, scale_input=True)},
-            "16 levels": {"recipe": changed(circle, 1, 2, intervals=(15, 15))},
-            "Fourier scale 2": {"recipe": circle, "net": wide_features},
-            "no moving average": {"recipe": changed(circle, 1, 2, average=0.0)},
-        },
-        "saddle": {
-            "as chosen": {"recipe": saddle},
-            "without c_in": {"recipe": replace(saddle, scale_input=False)},
-            "decay by updates": {"recipe": changed(saddle, 1, decay_every=by_update)},
-            "curriculum restarts": {"recipe": changed(saddle, 2, intervals=(10, 256))},
-            "PyTorch's initial weights": {"recipe": saddle, "net": default_start},
-        },
+def variants(curve: str) -> dict[str, ct.Recipe]:
+    chosen = SHORT[curve]
+    both = {
+        "as chosen": chosen,
+        "no physics": changed(chosen, 2, weights={}),
+        "physics at every level": replace(chosen, method="every-level"),
+    }
+    if curve == "circle":
+        return both | {
+            "with c_in": replace(chosen, scale_input=True),
+            "16 levels": changed(chosen, 1, 2, intervals=(15, 15)),
+            "Fourier scale 2": replace(chosen, network="wide-fourier"),
+            "no moving average": changed(chosen, 1, 2, average=0.0),
+        }
+    by_update = chosen.stages[0].decay_every // (POINTS // PRESETS[curve].batch)
+    return both | {
+        "features of 4 ln t": replace(chosen, bounded_time=False),
+        "features of ln t / 4": replace(chosen, network="slow-sines", bounded_time=False),
+        "without c_in": replace(chosen, scale_input=False),
+        "decay by updates": changed(chosen, 1, decay_every=by_update),
+        "curriculum restarts": changed(chosen, 2, intervals=chosen.stages[0].intervals),
+        "PyTorch's initial weights": replace(chosen, network="torch-start"),
+        "residual divided by 16": changed(chosen, 2, physics=1 / 16**2),
     }
 
 
 def main() -> None:
-    rows = []
-    for name, runs in variants().items():
-        task = ct.problem(name)
-        for variant, arguments in runs.items():
-            model = ct.fit(task.sample(POINTS), task.residual, progress=False, **arguments)
-            scores = curve_scores(name, model.sample(50_000, seed=0, project=False))
-            rows.append({"curve": name, "variant": variant, **scores})
-            print(rows[-1], flush=True)
-    RESULT.write_text(json.dumps(rows, indent=1) + "\n")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("curve", choices=SHORT)
+    parser.add_argument("--seed", type=int, default=0)
+    args, rows = parser.parse_args(), []
+    task, seed = ct.problem(args.curve), args.seed
+    for variant, recipe in variants(args.curve).items():
+        data = task.sample(POINTS, seed)
+        model = ct.fit(data, task.residual, recipe=recipe, seed=seed, progress=False)
+        samples = model.sample(50_000, seed=0, project=False)
+        scores = curve_scores(args.curve, samples)
+        rows.append({"variant": variant, "points": samples[:1000].astype(np.float16)} | scores)
+        print(variant, scores, flush=True)
+    columns = {key: [row[key] for row in rows] for key in rows[0]}
+    np.savez_compressed(RESULTS / f"{args.curve}-{seed}.npz", **columns)
 
 
 if __name__ == "__main__":

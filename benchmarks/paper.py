@@ -56,6 +56,8 @@ def main() -> None:
     parser.add_argument("--checkpoint", help="a file from which a killed run resumes")
     args = parser.parse_args()
     if args.run in ("circle", "cold", "control"):
+        if args.checkpoint:
+            parser.error("a traced run keeps its scores in memory, and cannot resume")
         model = trace(args.run, args.seed)
     else:
         model = ct.reproduce(args.run, seed=args.seed, checkpoint=args.checkpoint)
