@@ -352,3 +352,6 @@ def test_samples_follow_each_value_of_a_rounded_condition():
     new = model.sample(len(common), cond=common[["temp"]], seed=0)
     misses = (common["dewp"] - new["dewp"].to_numpy()).groupby(common["temp"]).mean()
     assert (misses**2).mean() ** 0.5 < 1.5  # the dew point's own spread is about 8
+    for nearly in common[["temp"]].astype("float32"), common[["temp"]] + 1e-6:
+        again = model.sample(len(common), cond=nearly, seed=0)
+        assert (again["dewp"] != new["dewp"]).mean() < 0.001

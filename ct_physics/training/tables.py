@@ -126,7 +126,8 @@ def viewed(
         columns = columns.with_ranks(rows.x, (*recipe.positive, *forced))
         if given and rows.cond is not None and not stepped:
             c = rows.cond.reshape(len(rows.x), -1)
-            given = given_of(given.columns.with_ranks(c), c, given.smooth)
+            # At a step, the last bit of a value would decide its rank.
+            given = given_of(given.columns.with_ranks(c, steps=False), c, given.smooth)
     places = tuple(i for i, j in enumerate(columns.free) if j in logs.positive)
     view = View(Chain((columns, Logarithm(free, places))), given)
     # Many ranks, or a smooth condition without any, are better left to the network.

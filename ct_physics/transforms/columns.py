@@ -32,10 +32,10 @@ def broken_line(x: Tensor, knots: Tensor, values: Tensor) -> Tensor:
     return low + (x - a) * ((high - low) / (b - a))
 
 
-def quantile_knots(x: Tensor, tied: Tensor) -> Tensor:
+def quantile_knots(x: Tensor, tied: Tensor, steps: bool = True) -> Tensor:
     """The quantiles of each column, and where a Gaussian has them, as `(2, columns, knots)`.
 
-    `tied` is `x` before it was dequantised.
+    `tied` is `x` before it was dequantised. Without `steps`, equal values share one rank.
     """
     ordered, tied, n = x.T.contiguous().sort().values, tied.T.contiguous().sort().values, len(x)
     even = torch.linspace(-1, 1, min(256, n // 6 + 2)).double()
@@ -52,6 +52,10 @@ def quantile_knots(x: Tensor, tied: Tensor) -> Tensor:
     hidden = (here + before.where(here - before < after - here, after)) / 2  # no row's own value
     quantiles = hidden.where(here == tied.gather(1, places), here)
     knots = torch.stack([quantiles.sort().values, torch.special.ndtri(shares)])
+    if not steps:
+        for values, normal in knots.unbind(1):
+            tie = values.unique(return_inverse=True)[1]
+            normal.copy_((tie.bincount(normal) / tie.bincount())[tie])
     return knots + 1e-12 * knots.abs().amax(2, keepdim=True) * torch.arange(places.shape[1])
 
 
@@ -177,14 +181,14 @@ class Columns(Transform, name="columns"):
             x[:, j] = edges[below].lerp(edges[below + 1], share[:, j])
         return x[:, self.free]
 
-    def with_ranks(self, x: Tensor, but: tuple[int, ...] = ()) -> Columns:
+    def with_ranks(self, x: Tensor, but: tuple[int, ...] = (), steps: bool = True) -> Columns:
         """This transform, with ranks from the rows `x` for every free column `but` those."""
         x = x[some_rows(x, 2**22 // x.shape[1])]
         v, tied = self.encode(x), self.bent(self.uncovered(x)[:, self.free])
         ranked = tuple(
             i for i, j in enumerate(self.free) if j not in but and tied[:, i].diff().any()
         )
-        knots = quantile_knots(v[:, ranked], tied[:, ranked]) if ranked else None
+        knots = quantile_knots(v[:, ranked], tied[:, ranked], steps) if ranked else None
         return copy.replace(self, ranked=ranked, knots=knots, ranks=True)
 
     def bent(self, v: Tensor, back: bool = False) -> Tensor:
