@@ -25,4 +25,4 @@ from .terms.base import Term as Term
 from .training.fitting import fit as fit
 from .training.recipes import Recipe as Recipe, Stage as Stage
 
-__version__ = "0.5.3"
+__version__ = "0.5.4"

@@ -43,6 +43,17 @@ def test_saved_circle_is_on_the_curve_and_covers_it():
     assert scores["distance"] <= 0.01 and scores["imbalance"] <= 0.15
 
 
+def test_saved_double_ellipse_is_on_the_curve_and_has_four_arms():
+    samples = ct.load(RESULTS / "double_ellipse-stage2.safetensors").sample(50_000, seed=0)
+    scores = curve_scores("double_ellipse", samples)
+    assert scores["distance"] <= 0.02 and scores["imbalance"] <= 0.35
+
+    def arms(x):
+        return (np.hstack([x, -x]) > 1).mean(0)
+
+    assert (arms(samples) > arms(ct.problem("double_ellipse").sample(50_000)) / 2).all()
+
+
 @pytest.mark.parametrize("warmup", [True, False])
 @pytest.mark.parametrize("name", ["circle", "double_ellipse"])
 def test_reproduce_runs_the_preset(monkeypatch, tmp_path, name, warmup):

@@ -50,7 +50,7 @@ def test_format_1_of_a_field_model_still_opens():
     assert np.allclose(found, np.load(FIXTURES / "format1-field.npy"), atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["cells", "conditional", "basis", "span", "unet", "axial"])
+@pytest.mark.parametrize("name", ["cells", "conditional", "basis", "span", "unet", "axial", "relu"])
 def test_format_2_still_opens(name):
     model = ct.load(FIXTURES / f"format2-{name}.safetensors", device="cpu")
     cond = 0.5 if name == "conditional" else None
