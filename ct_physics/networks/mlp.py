@@ -45,7 +45,7 @@ def sinusoidal_features(count: int = 16, highest: float = 4.0) -> TimeFeatures:
 
 
 def bounded_features() -> TimeFeatures:
-    """The same series in tanh t, which tells the high noise levels apart no more."""
+    """The same series in tanh t, to which all high noise levels look alike."""
     return TimeFeatures(sinusoidal_features(highest=1.0).frequencies, torch.tanh)
 
 
