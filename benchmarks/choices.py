@@ -102,10 +102,12 @@ def main() -> None:
     parser.add_argument("curve", choices=SHORT)
     parser.add_argument("--seed", type=int, default=0)
     args, rows = parser.parse_args(), []
-    task, seed = ct.problem(args.curve), args.seed
+    task, seed, warmups = ct.problem(args.curve), args.seed, {}
+    data = task.sample(POINTS, seed)
     for variant, recipe in variants(args.curve).items():
-        data = task.sample(POINTS, seed)
-        model = ct.fit(data, task.residual, recipe=recipe, seed=seed, progress=False)
+        start = warmups.get(first := replace(recipe, stages=recipe.stages[:1]))
+        model = ct.fit(data, task.residual, recipe=recipe, seed=seed, start=start, progress=False)
+        warmups[first] = model.warmup
         samples = model.sample(50_000, seed=0, project=False)
         scores = curve_scores(args.curve, samples)
         rows.append({"variant": variant, "points": samples[:1000].astype(np.float16)} | scores)
