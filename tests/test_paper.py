@@ -48,10 +48,12 @@ def test_saved_double_ellipse_is_on_the_curve_and_has_four_arms():
     scores = curve_scores("double_ellipse", samples)
     assert scores["distance"] <= 0.02 and scores["imbalance"] <= 0.35
 
-    def arms(x):
-        return (np.hstack([x, -x]) > 1).mean(0)
+    def sides(x):
+        """The share on each side of each of the four arms."""
+        return np.hstack([x > 1, x < -1]).T / len(x) @ np.hstack([x > 0, x < 0])
 
-    assert (arms(samples) > arms(ct.problem("double_ellipse").sample(50_000)) / 2).all()
+    true = sides(ct.problem("double_ellipse").sample(50_000))
+    assert (sides(samples) >= true / 2).all()
 
 
 @pytest.mark.parametrize("warmup", [True, False])

@@ -35,7 +35,7 @@ def broken_line(x: Tensor, knots: Tensor, values: Tensor) -> Tensor:
 def quantile_knots(x: Tensor, tied: Tensor, steps: bool = True) -> Tensor:
     """The quantiles of each column, and where a Gaussian has them, as `(2, columns, knots)`.
 
-    `tied` is `x` before it was dequantised. Without `steps`, equal values share one rank.
+    `tied` is `x` before it was dequantised. Without `steps`, equal values share their lowest rank.
     """
     ordered, tied, n = x.T.contiguous().sort().values, tied.T.contiguous().sort().values, len(x)
     even = torch.linspace(-1, 1, min(256, n // 6 + 2)).double()
@@ -53,9 +53,7 @@ def quantile_knots(x: Tensor, tied: Tensor, steps: bool = True) -> Tensor:
     quantiles = hidden.where(here == tied.gather(1, places), here)
     knots = torch.stack([quantiles.sort().values, torch.special.ndtri(shares)])
     if not steps:
-        for values, normal in knots.unbind(1):
-            tie = values.unique(return_inverse=True)[1]
-            normal.copy_((tie.bincount(normal) / tie.bincount())[tie])
+        knots[1] = knots[1].gather(1, torch.searchsorted(knots[0], knots[0]))
     return knots + 1e-12 * knots.abs().amax(2, keepdim=True) * torch.arange(places.shape[1])
 
 
