@@ -36,6 +36,7 @@ from ct_physics.training.runs import Fitting
 
 RESULTS = Path(__file__).parent.parent / "nbs" / "results"
 Row = dict[str, object]
+type Case = Callable[[], Iterator[Row]]
 # Timed updates of each stage. They all cost the same, so the rest of the run is counted from them.
 TIMED = {"circle": 2000, "saddle": 500, "double_ellipse": 100}
 
@@ -209,11 +210,22 @@ def fields(device: str) -> Iterator[Row]:
     yield {"what": "Darcy report", "ours": seconds(lambda: ct.evaluate(model, data))}
 
 
-def measured(
-    case: Callable[..., Iterator[Row]], *arguments: object, **options: object
-) -> list[Row]:
+def measured(case: Case) -> list[Row]:
     with tempfile.TemporaryDirectory() as os.environ["TORCHINDUCTOR_CACHE_DIR"]:
-        return [row | {"peak MB": peak_megabytes()} for row in case(*arguments, **options)]
+        return [row | {"peak MB": peak_megabytes()} for row in case()]
+
+
+def save(file: str, cases: list[Case], device: str) -> None:
+    """A process for each case gives each its own peak memory, and an empty compiler cache."""
+    rows, spawn = [], multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool:
+        for case in cases:
+            rows += (found := pool.submit(measured, case).result())
+            print(*found, sep="\n", flush=True)
+    name = platform.machine() if device == "cpu" else torch.cuda.get_device_name()
+    machine = f"{name}, {torch.get_num_threads()} threads, torch {torch.__version__}"
+    text = json.dumps({"machine": machine, "rows": rows}, indent=1)
+    (RESULTS / f"{file}.json").write_text(text + "\n")
 
 
 def main() -> None:
@@ -221,7 +233,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--rivals", type=Path, help="their Python; without it there are no races")
     parser.add_argument("--folder", type=Path, help="it holds the public tables and posteriors.npz")
-    args, rows = parser.parse_args(), []
+    args = parser.parse_args()
     device = args.device
     cases = [(case, {}) for case in (importing, default_fit, sampling, fields)]
     sizes = [(rings, 10**power, 10) for power in (4, 5, 6)]
@@ -231,20 +243,10 @@ def main() -> None:
     variants = [{}] if device == "cpu" else [{}, {"cuda_graph": True}]
     cases += [(preset, {"name": name} | changes) for name in TIMED for changes in variants]
     cases += [(case, {}) for case in SHORTCUTS if device == "cpu"]
-    calls = [(case, (device,), options) for case, options in cases]
+    save(f"speed-{torch.device(device).type}", [partial(f, device, **o) for f, o in cases], device)
     if args.rivals:
-        calls += [(race, (args.rivals, args.folder, name), {}) for race, name in RACES]
-    # A process for each case gives each its own peak memory, and an empty compiler cache.
-    with ProcessPoolExecutor(
-        1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
-    ) as pool:
-        for case, arguments, options in calls:
-            rows += (found := pool.submit(measured, case, *arguments, **options).result())
-            print(*found, sep="\n", flush=True)
-    name = platform.machine() if device == "cpu" else torch.cuda.get_device_name()
-    machine = f"{name}, {torch.get_num_threads()} threads, torch {torch.__version__}"
-    path = RESULTS / f"speed-{torch.device(device).type}.json"
-    path.write_text(json.dumps({"machine": machine, "rows": rows}, indent=1) + "\n")
+        races = [partial(race, args.rivals, args.folder, name) for race, name in RACES]
+        save("races", races, "cpu")
 
 
 if __name__ == "__main__":
