@@ -86,6 +86,8 @@ browser: $(ENV)
 
 paper: $(ENV)
 	for run in circle control ellipse saddle double_ellipse; do python benchmarks/paper.py $$run || exit; done
+	for curve in circle ellipse saddle double_ellipse; do \
+	python benchmarks/paper.py $$curve --no-physics && python benchmarks/paper.py $$curve --seed 1 || exit; done
 	for seed in 1 2 3 4; do python benchmarks/paper.py cold --seed $$seed || exit; done
 	for curve in circle saddle double_ellipse; do for seed in 0 1; do \
 	python benchmarks/choices.py $$curve --seed $$seed || exit; done; done

@@ -1,6 +1,7 @@
 """Train one of the paper's runs in full, and save what the notebooks show of it."""
 
 import argparse
+import json
 from copy import replace
 from pathlib import Path
 
@@ -49,20 +50,44 @@ def trace(run: str, seed: int) -> ct.Model:
     return fitting.model()
 
 
+def without_physics(name: str, checkpoint: str | None) -> ct.Model:
+    """Stage 2 again from seed 0's saved warm-up, with the consistency loss alone."""
+    warmup, recipe = ct.load(RESULTS / f"{name}-stage1.safetensors"), PRESETS[name]
+    recipe = replace(recipe, stages=(recipe.stages[0], replace(recipe.stages[1], weights={})))
+    data = ct.problem(name).sample(POINTS, 0)
+    return ct.fit(data, recipe=recipe, seed=0, start=warmup, checkpoint=checkpoint)
+
+
+def save_scores(model: ct.Model, name: str, seed: int, physics: bool) -> None:
+    about, rows = {"curve": name, "seed": seed, "physics": physics}, []
+    for stage, each in enumerate([model.warmup, model], 1):
+        rows.append(about | {"stage": stage} | curve_scores(name, each.sample(50_000, seed=0)))
+    path = RESULTS / f"{name}-{seed if physics else 'no-physics'}.json"
+    path.write_text(json.dumps(rows, indent=1) + "\n")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", choices=[*PRESETS, "cold", "control"])
-    parser.add_argument("--seed", type=int, default=0, help="only seed 0's model is kept")
+    parser.add_argument("--seed", type=int, default=0, help="other seeds keep only their scores")
+    parser.add_argument("--no-physics", action="store_true", help="the control of seed 0's model")
     parser.add_argument("--checkpoint", help="a file from which a killed run resumes")
     args = parser.parse_args()
-    if args.run in ("circle", "cold", "control"):
+    if args.no_physics:
+        if args.seed or args.run not in PRESETS:
+            parser.error("--no-physics starts from a saved warm-up: name a curve, and no seed")
+        model = without_physics(args.run, args.checkpoint)
+    elif args.run in ("circle", "cold", "control"):
         if args.checkpoint:
             parser.error("a traced run keeps its scores in memory, and cannot resume")
         model = trace(args.run, args.seed)
     else:
         model = ct.reproduce(args.run, seed=args.seed, checkpoint=args.checkpoint)
-    if args.seed == 0 and args.run in PRESETS:
-        save_model(model, args.run)
+    if args.run in PRESETS:
+        if args.seed or args.no_physics:
+            save_scores(model, args.run, args.seed, not args.no_physics)
+        else:
+            save_model(model, args.run)
     print(args.run, args.seed, "done")
 
 
